@@ -1,0 +1,1 @@
+"""Whole jobs, from files to results: what `papertag` exports and the commands call."""

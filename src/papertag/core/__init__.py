@@ -1,0 +1,1 @@
+"""The four nouns, metrics, errors and the model file."""

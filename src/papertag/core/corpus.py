@@ -1,0 +1,139 @@
+"""Many papers, held in columns."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, overload
+
+import numpy as np
+import orjson
+import polars as pl
+
+from papertag.core.errors import PapertagError
+from papertag.core.paper import Entity, Paper
+
+BATCH_SIZE = 2048
+METADATA = ("venue", "authors", "references")
+
+_ENTITY = pl.Struct({"id": pl.String, "name": pl.String})
+SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "doi": pl.String(),
+        "title": pl.String(),
+        "abstract": pl.String(),
+        "year": pl.Int32(),
+        "venue": _ENTITY,
+        "authors": pl.List(_ENTITY),
+        "references": pl.List(pl.String),
+        "labels": pl.List(pl.String),
+        "extra": pl.String(),  # JSON text, since its keys differ from paper to paper
+    }
+)
+
+
+class Corpus:
+    """Papers in columns. Iterate for `Paper` objects; index with a slice, positions or a mask.
+
+    >>> corpus = Corpus([Paper("1", "Lung cancer in smokers", labels=["D008175"])])
+    >>> corpus[0].title
+    'Lung cancer in smokers'
+    """
+
+    def __init__(self, papers: Iterable[Paper] = ()) -> None:
+        stream = iter(papers)
+        frames = [pl.DataFrame(schema=SCHEMA)]
+        while batch := list(islice(stream, BATCH_SIZE)):
+            frames.append(_to_frame(batch))
+        self._frame = pl.concat(frames)
+
+    def __len__(self) -> int:
+        return self._frame.height
+
+    def __iter__(self) -> Iterator[Paper]:
+        return map(_to_paper, self._frame.iter_rows(named=True))
+
+    @overload
+    def __getitem__(self, rows: int) -> Paper: ...
+    @overload
+    def __getitem__(self, rows: slice | list[int] | np.ndarray) -> "Corpus": ...
+    def __getitem__(self, rows: int | slice | list[int] | np.ndarray) -> "Paper | Corpus":
+        if isinstance(rows, int | np.integer):
+            return _to_paper(self._frame.row(range(len(self))[rows], named=True))
+        if not isinstance(rows, slice):
+            rows = np.arange(len(self))[rows]
+        return from_frame(self._frame[rows])
+
+    def __repr__(self) -> str:
+        return f"<Corpus of {len(self):,} papers>"
+
+    def batches(self, size: int = BATCH_SIZE) -> Iterator["Corpus"]:
+        """Consecutive parts of at most `size` papers."""
+        return map(from_frame, self._frame.iter_slices(size))
+
+
+def frame_of(corpus: Corpus) -> pl.DataFrame:
+    """The columns of `SCHEMA`. Not a method, so that the layout stays out of the public API."""
+    return corpus._frame
+
+
+def from_frame(frame: pl.DataFrame) -> Corpus:
+    corpus = Corpus.__new__(Corpus)
+    corpus._frame = frame
+    return corpus
+
+
+def in_batches(papers: Iterable[Paper], size: int = BATCH_SIZE) -> Iterator[Corpus]:
+    """A corpus or a stream of papers, a batch at a time."""
+    if isinstance(papers, Corpus):
+        yield from papers.batches(size)
+        return
+    stream = iter(papers)
+    while batch := Corpus(islice(stream, size)):
+        yield batch
+
+
+def metadata_ids(corpus: Corpus, kind: str) -> pl.Series:
+    """Each paper's list of ids for one kind of `METADATA`."""
+    column = corpus._frame[kind]
+    if kind == "venue":
+        return pl.select(pl.concat_list(column.struct["id"]).list.drop_nulls()).to_series()
+    if kind == "authors":
+        return column.list.eval(pl.element().struct["id"])
+    return column
+
+
+def _to_frame(papers: list[Paper]) -> pl.DataFrame:
+    # Going through JSON is several times faster than building nested columns from Python lists.
+    try:
+        lines = b"\n".join(orjson.dumps(_to_row(paper)) for paper in papers)
+        return pl.read_ndjson(lines, schema=SCHEMA)
+    except (TypeError, pl.exceptions.PolarsError) as error:
+        raise PapertagError(f"a paper has a field of the wrong type: {error}") from error
+
+
+def _to_row(paper: Paper) -> dict[str, Any]:
+    if not isinstance(paper, Paper):
+        raise PapertagError(f"expected a Paper, not a {type(paper).__name__}")
+    if not paper.id:
+        raise PapertagError(f"the paper titled {paper.title!r} has no id")
+    if any(isinstance(value, str) for value in (paper.authors, paper.references, paper.labels)):
+        raise PapertagError(f"paper {paper.id}: authors, references and labels must be lists")
+    return {
+        "id": paper.id,
+        "doi": paper.doi,
+        "title": paper.title,
+        "abstract": paper.abstract,
+        "year": paper.year,
+        "venue": paper.venue,
+        "authors": paper.authors or (),
+        "references": paper.references or (),
+        "labels": paper.labels,
+        "extra": orjson.dumps(paper.extra).decode() if paper.extra else None,
+    }
+
+
+def _to_paper(row: dict[str, Any]) -> Paper:
+    row["venue"] = row["venue"] and Entity(**row["venue"])
+    row["authors"] = [Entity(**author) for author in row["authors"]]
+    row["extra"] = orjson.loads(row["extra"] or "{}")
+    return Paper(**row)

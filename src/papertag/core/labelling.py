@@ -1,0 +1,74 @@
+"""Matching the labels written on papers to a vocabulary."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from papertag.core.errors import PapertagError, some
+from papertag.core.vocabulary import Vocabulary, frame_of, positions_of
+
+
+def bare(label: str) -> str:
+    """A label without surrounding spaces, or the angle brackets of `<uri>`."""
+    label = label.strip()
+    return label[1:-1] if label.startswith("<") and label.endswith(">") else label
+
+
+class LabelResolver:
+    """Finds labels given as ids, `<uri>`s, or names and synonyms in any letter case."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.unknown: Counter[str] = Counter()
+
+    def find(self, written: str) -> int | None:
+        """The label's position, or None. A name that several labels share is refused."""
+        positions = positions_of(self.vocabulary)
+        label = written if written in positions else bare(written)
+        if label in positions:
+            return positions[label]
+        candidates = self._by_name.get(label.lower(), [None])
+        if len(candidates) > 1:
+            ids = frame_of(self.vocabulary)["id"].gather(candidates)
+            raise PapertagError(
+                f"the label name {label!r} is ambiguous. Use one of its ids: {some(ids, 10)}"
+            )
+        return candidates[0]
+
+    def matrix(self, labels: pl.Series) -> sp.csr_array:
+        """A papers-by-labels matrix of ones. Labels not found are counted in `unknown`."""
+        pairs = pl.DataFrame({"label": labels}).with_row_index("row").explode("label").drop_nulls()
+        written = pairs["label"].unique(maintain_order=True)
+        found = pl.Series([self.find(label) for label in written.to_list()], dtype=pl.Int32)
+        pairs = pairs.join(
+            pl.DataFrame({"label": written, "column": found}), on="label", maintain_order="left"
+        )
+        self.unknown.update(pairs.filter(pl.col("column").is_null()).unique()["label"].sort())
+        known = pairs.drop_nulls()
+        rows, columns = (known[name].to_numpy().astype(np.int32) for name in ("row", "column"))
+        shape = (len(labels), len(self.vocabulary))
+        matrix = sp.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
+        matrix.data[:] = 1  # a label written twice on a paper counts once
+        return matrix
+
+    @cached_property
+    def _by_name(self) -> dict[str, list]:
+        frame = frame_of(self.vocabulary).with_row_index("position")
+        translations = pl.col("names").list.eval(pl.element().struct["name"])
+        by_name: dict[str, list] = {}
+        # Later entries win: a name over a synonym, and a label in use over a retired one.
+        for retired in (True, False):
+            for names in (pl.col("synonyms"), pl.concat_list("name", translations)):
+                groups = (
+                    frame.filter(retired=retired)
+                    .select("position", name=names)
+                    .explode("name")
+                    .drop_nulls()
+                    .group_by(pl.col("name").str.to_lowercase())
+                    .agg(pl.col("position").unique().sort())
+                )
+                by_name.update(groups.iter_rows())
+        return by_name

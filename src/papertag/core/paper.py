@@ -1,0 +1,34 @@
+"""One paper, as readers produce it and as users build it."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """A venue or an author. Models recognise it by `id`; `name` is for people."""
+
+    id: str
+    name: str | None = None
+
+
+@dataclass(slots=True)
+class Paper:
+    """A paper. All but the id may be missing.
+
+    `labels` is None while the paper is not tagged yet, and empty if it is known to have no tags.
+    `references` holds the ids of cited papers. `extra` keeps any other fields, as JSON values.
+    """
+
+    id: str
+    title: str | None = None
+    abstract: str | None = None
+    _: KW_ONLY
+    doi: str | None = None
+    year: int | None = None
+    venue: Entity | None = None
+    authors: Sequence[Entity] = ()
+    references: Sequence[str] = ()
+    labels: Sequence[str] | None = None
+    extra: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,145 @@
+"""Ranked tags for a batch of papers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from papertag.core.vocabulary import Vocabulary, display_names, frame_of
+
+
+@dataclass(frozen=True, slots=True)
+class Tag:
+    """A suggested label. The score lies in 0..1."""
+
+    id: str
+    name: str
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class TaggedPaper:
+    """A paper's id and tags, best first. `reason` says why a paper has none."""
+
+    id: str
+    tags: Sequence[Tag]
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    """Scored labels, best first: paper i owns the entries `starts[i]:starts[i + 1]`."""
+
+    starts: np.ndarray
+    labels: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def from_padded(cls, labels: np.ndarray, scores: np.ndarray) -> "Ranking":
+        """From ranked papers-by-k arrays in which label -1 fills the unused places."""
+        used = labels >= 0
+        return cls(np.append(0, np.cumsum(used.sum(axis=1))), labels[used], scores[used])
+
+    @classmethod
+    def concat(cls, parts: Sequence["Ranking"]) -> "Ranking":
+        lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        labels = np.concatenate([np.empty(0, np.int32), *(part.labels for part in parts)])
+        scores = np.concatenate([np.empty(0, np.float32), *(part.scores for part in parts)])
+        return cls(np.cumsum(lengths), labels, scores)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The paper of each entry."""
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    @property
+    def ranks(self) -> np.ndarray:
+        """Each entry's place in its paper's list, from 0."""
+        return np.arange(len(self.labels)) - self.starts[self.rows]
+
+    def where(self, keep: np.ndarray) -> "Ranking":
+        """Only the entries marked in `keep`."""
+        starts = np.append(0, np.cumsum(keep))[self.starts]
+        return Ranking(starts, self.labels[keep], self.scores[keep])
+
+    def to_sparse(self, label_count: int) -> sp.csr_array:
+        shape = (len(self), label_count)
+        return sp.csr_array((self.scores, self.labels, self.starts), shape=shape, copy=True)
+
+
+class Suggestions:
+    """What `Model.tag` returns: a `TaggedPaper` for every input paper, in input order.
+
+    >>> for paper in suggestions.top(5).above(0.5):  # doctest: +SKIP
+    ...     print(paper.id, [tag.name for tag in paper.tags])
+    """
+
+    def __init__(
+        self,
+        ids: Sequence[str],
+        ranking: Ranking,
+        vocabulary: Vocabulary,
+        reasons: Mapping[int, str] | None = None,
+    ) -> None:
+        self._ids, self._ranking, self._vocabulary = ids, ranking, vocabulary
+        self._reasons = reasons or {}
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __iter__(self) -> Iterator[TaggedPaper]:
+        return self._papers(0, len(self))
+
+    def __getitem__(self, position: int) -> TaggedPaper:
+        row = range(len(self))[position]
+        return next(self._papers(row, row + 1))
+
+    def __repr__(self) -> str:
+        return f"<Suggestions for {len(self):,} papers>"
+
+    def top(self, k: int) -> "Suggestions":
+        """Each paper's best `k` tags."""
+        return self._where(self._ranking.ranks < k, "no tags were asked for")
+
+    def above(self, min_score: float) -> "Suggestions":
+        """The tags that score `min_score` or more."""
+        keep = _rounded(self._ranking.scores) >= min_score
+        return self._where(keep, f"no tag scored {min_score:g} or more")
+
+    def to_sparse(self) -> sp.csr_array:
+        """The scores as a papers-by-labels matrix, with columns in the vocabulary's order."""
+        return self._ranking.to_sparse(len(self._vocabulary))
+
+    def _where(self, keep: np.ndarray, reason: str) -> "Suggestions":
+        ranking = self._ranking.where(keep)
+        emptied = np.flatnonzero(np.diff(ranking.starts) == 0).tolist()
+        reasons = {**dict.fromkeys(emptied, reason), **self._reasons}
+        return Suggestions(self._ids, ranking, self._vocabulary, reasons)
+
+    def _papers(self, first: int, last: int) -> Iterator[TaggedPaper]:
+        starts = self._ranking.starts[first : last + 1]
+        entries = slice(starts[0], starts[-1])
+        labels = self._ranking.labels[entries]
+        columns: list[list[Any]] = [
+            frame_of(self._vocabulary)["id"].gather(labels).to_list(),
+            display_names(self._vocabulary).gather(labels).to_list(),
+            _rounded(self._ranking.scores[entries]).tolist(),
+        ]
+        tags = map(Tag, *columns)
+        for row, count in enumerate(np.diff(starts).tolist(), first):
+            own = [next(tags) for _ in range(count)]
+            yield TaggedPaper(self._ids[row], own, self._reasons.get(row))
+
+
+def ranking_of(suggestions: Suggestions) -> Ranking:
+    """The arrays behind `suggestions`. Not a method, to keep them out of the public API."""
+    return suggestions._ranking
+
+
+def _rounded(scores: np.ndarray) -> np.ndarray:
+    return scores.astype(np.float64).round(6)

@@ -1,0 +1,200 @@
+"""Labels by stable id, and the taxonomy over them."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import orjson
+import polars as pl
+import scipy.sparse as sp
+
+from papertag.core import taxonomy
+from papertag.core.errors import PapertagError, counted, some
+
+log = logging.getLogger(__name__)
+
+SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "name": pl.String(),
+        "names": pl.List(pl.Struct({"language": pl.String, "name": pl.String})),
+        "synonyms": pl.List(pl.String),
+        "description": pl.String(),
+        "parents": pl.List(pl.String),
+        "level": pl.Int32(),
+        "retired": pl.Boolean(),
+    }
+)
+
+
+@dataclass(slots=True)
+class Label:
+    """A topic. Only the id identifies it: two labels may share a name.
+
+    `names` holds the name by language code. A `level` left out becomes the shortest distance
+    from a top label, which has level 1. A retired label is never suggested.
+    """
+
+    id: str
+    name: str = ""
+    _: KW_ONLY
+    names: dict[str, str] = field(default_factory=dict)
+    synonyms: Sequence[str] = ()
+    description: str | None = None
+    parents: Sequence[str] = ()
+    level: int | None = None
+    retired: bool = False
+
+
+class Vocabulary:
+    """Labels in a fixed order. Look one up by id, or iterate over all.
+
+    Duplicate ids are refused. Missing parents and cycles are reported, and those links cut.
+
+    >>> vocabulary = Vocabulary([Label("a", "Biology"), Label("b", "Botany", parents=["a"])])
+    >>> vocabulary["b"].level
+    2
+    """
+
+    def __init__(self, labels: Iterable[Label]) -> None:
+        lines = b"\n".join(orjson.dumps(_to_row(label)) for label in labels)
+        if not lines:
+            raise PapertagError("the vocabulary has no labels")
+        self._frame = _with_sound_taxonomy(pl.read_ndjson(lines, schema=SCHEMA))
+
+    def __len__(self) -> int:
+        return self._frame.height
+
+    def __iter__(self) -> Iterator[Label]:
+        return map(_to_label, self._frame.iter_rows(named=True))
+
+    def __contains__(self, label_id: object) -> bool:
+        return label_id in self._positions
+
+    def __getitem__(self, label_id: str) -> Label:
+        return _to_label(self._frame.row(self._positions[label_id], named=True))
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {len(self):,} labels>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_frame": self._frame}
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {label_id: row for row, label_id in enumerate(self._frame["id"].to_list())}
+
+    @cached_property
+    def _parents(self) -> sp.csr_array:
+        return taxonomy.parent_matrix(_parent_links(self._frame), len(self))
+
+    @cached_property
+    def _display_names(self) -> pl.Series:
+        frame = self._frame
+        first_parent = frame["parents"].list.first()
+        parent_name = first_parent.replace_strict(frame["id"], frame["name"], default=None)
+        qualified = pl.format("{} ({})", "name", pl.coalesce(parent_name, "id"))
+        shown = pl.when(pl.col("name").is_duplicated()).then(qualified).otherwise("name")
+        return frame.select(shown).to_series()
+
+
+# The functions below are for papertag's own code. As methods they would be public API.
+
+
+def frame_of(vocabulary: Vocabulary) -> pl.DataFrame:
+    """The columns of `SCHEMA`. A label's row is its position in every matrix."""
+    return vocabulary._frame
+
+
+def from_frame(frame: pl.DataFrame) -> Vocabulary:
+    """Wrap columns whose taxonomy has been checked before."""
+    vocabulary = Vocabulary.__new__(Vocabulary)
+    vocabulary._frame = frame
+    return vocabulary
+
+
+def positions_of(vocabulary: Vocabulary) -> dict[str, int]:
+    return vocabulary._positions
+
+
+def parents_of(vocabulary: Vocabulary) -> sp.csr_array:
+    """A labels-by-labels matrix whose row holds a label's direct parents."""
+    return vocabulary._parents
+
+
+def display_names(vocabulary: Vocabulary) -> pl.Series:
+    """Names for people. Where labels share a name, the parent (or else the id) is added."""
+    return vocabulary._display_names
+
+
+def _with_sound_taxonomy(frame: pl.DataFrame) -> pl.DataFrame:
+    ids = frame["id"]
+    if repeated := ids.filter(ids.is_duplicated()).unique(maintain_order=True).to_list():
+        raise PapertagError(f"label ids must be unique, but these repeat: {some(repeated)}")
+    links = _parent_links(frame, warn=True)
+    cut = taxonomy.links_closing_cycles(links, len(ids))
+    if cut.any():
+        pairs = (f"{ids[int(child)]} -> {ids[int(parent)]}" for child, parent in links[cut])
+        count = counted(int(cut.sum()), "parent link")
+        log.warning("The taxonomy has cycles. Cut %s: %s", count, some(pairs))
+    links = links[~cut]
+    parents = (
+        pl.DataFrame({"id": ids.gather(links[:, 0]), "parents": ids.gather(links[:, 1])})
+        .group_by("id")
+        .agg("parents")
+    )
+    depths = taxonomy.depths(taxonomy.parent_matrix(links, len(ids)))
+    return (
+        frame.drop("parents")
+        .join(parents, on="id", how="left", maintain_order="left")
+        .with_columns(
+            pl.col("parents").fill_null([]),
+            pl.col("level").fill_null(pl.Series(depths, dtype=pl.Int32)),
+        )
+        .select(SCHEMA.names())
+    )
+
+
+def _parent_links(frame: pl.DataFrame, *, warn: bool = False) -> np.ndarray:
+    """(child, parent) positions, a row for each link whose parent exists."""
+    links = (
+        frame.select(pl.row_index("child"), pl.col("parents").list.unique(maintain_order=True))
+        .explode("parents")
+        .drop_nulls()
+        .join(
+            frame.select(pl.row_index("parent"), parents="id"),
+            on="parents",
+            how="left",
+            maintain_order="left",
+        )
+    )
+    missing = links.filter(pl.col("parent").is_null())["parents"].unique(maintain_order=True)
+    if warn and len(missing):
+        count = counted(len(missing), "parent")
+        log.warning("Left out the links to %s not in the vocabulary: %s", count, some(missing))
+    return links.drop_nulls().select("child", "parent").to_numpy().astype(np.int64)
+
+
+def _to_row(label: Label) -> dict[str, Any]:
+    if not label.id:
+        raise PapertagError(f"the label named {label.name!r} has no id")
+    if isinstance(label.synonyms, str) or isinstance(label.parents, str):
+        raise PapertagError(f"label {label.id}: synonyms and parents must be lists")
+    return {
+        "id": label.id,
+        "name": label.name or next(iter(label.names.values()), label.id),
+        "names": [{"language": code, "name": name} for code, name in label.names.items()],
+        "synonyms": label.synonyms,
+        "description": label.description,
+        "parents": label.parents,
+        "level": label.level,
+        "retired": label.retired,
+    }
+
+
+def _to_label(row: dict[str, Any]) -> Label:
+    row["names"] = {entry["language"]: entry["name"] for entry in row["names"]}
+    return Label(**row)

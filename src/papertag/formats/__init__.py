@@ -1,0 +1,1 @@
+"""Papers, vocabularies and tags in files: one module a format."""

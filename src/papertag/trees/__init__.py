@@ -1,0 +1,1 @@
+"""Label trees on plain matrices."""
