@@ -20,7 +20,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield device
         return
     target = Path(path).resolve()
-    aside = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    aside = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part")
     try:
         with aside.open("xb") as file:
             yield file

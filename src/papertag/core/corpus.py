@@ -68,6 +68,8 @@ class Corpus:
 
     def batches(self, size: int = BATCH_SIZE) -> Iterator["Corpus"]:
         """Consecutive parts of at most `size` papers."""
+        if size < 1:
+            raise PapertagError(f"size must be 1 or more, not {size}")
         return map(from_frame, self._frame.iter_slices(size))
 
 
@@ -106,9 +108,14 @@ def _to_frame(papers: list[Paper]) -> pl.DataFrame:
     # Going through JSON is several times faster than building nested columns from Python lists.
     try:
         lines = b"\n".join(orjson.dumps(_to_row(paper)) for paper in papers)
-        return pl.read_ndjson(lines, schema=SCHEMA)
+        frame = pl.read_ndjson(lines, schema=SCHEMA)
     except (TypeError, pl.exceptions.PolarsError) as error:
         raise PapertagError(f"a paper has a field of the wrong type: {error}") from error
+    lists = pl.col("authors", "references", "labels")
+    holed = frame.filter(pl.any_horizontal(lists.list.drop_nulls().list.len() < lists.list.len()))
+    if len(holed):
+        raise PapertagError(f"paper {holed['id'][0]}: an author, reference or label is None")
+    return frame
 
 
 def _to_row(paper: Paper) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Matching the labels written on papers to a vocabulary."""
 
+import unicodedata
 from collections import Counter
 from functools import cached_property
 
@@ -30,7 +31,8 @@ class LabelResolver:
         label = written if written in positions else bare(written)
         if label in positions:
             return positions[label]
-        candidates = self._by_name.get(label.lower(), [None])
+        # Upper case, unlike lower, makes "Straße" and "STRASSE" the same.
+        candidates = self._by_name.get(unicodedata.normalize("NFC", label).upper(), [None])
         if len(candidates) > 1:
             ids = frame_of(self.vocabulary)["id"].gather(candidates)
             raise PapertagError(
@@ -67,7 +69,7 @@ class LabelResolver:
                     .select("position", name=names)
                     .explode("name")
                     .drop_nulls()
-                    .group_by(pl.col("name").str.to_lowercase())
+                    .group_by(pl.col("name").str.normalize("NFC").str.to_uppercase())
                     .agg(pl.col("position").unique().sort())
                 )
                 by_name.update(groups.iter_rows())

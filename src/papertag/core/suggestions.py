@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from papertag.core.errors import PapertagError
 from papertag.core.vocabulary import Vocabulary, display_names, frame_of
 
 
@@ -104,10 +105,14 @@ class Suggestions:
 
     def top(self, k: int) -> "Suggestions":
         """Each paper's best `k` tags."""
+        if k < 0:
+            raise PapertagError(f"the number of tags must be 0 or more, not {k}")
         return self._where(self._ranking.ranks < k, "no tags were asked for")
 
     def above(self, min_score: float) -> "Suggestions":
         """The tags that score `min_score` or more."""
+        if not 0 <= min_score <= 1:
+            raise PapertagError(f"the minimum score must lie between 0 and 1, not {min_score}")
         keep = _rounded(self._ranking.scores) >= min_score
         return self._where(keep, f"no tag scored {min_score:g} or more")
 

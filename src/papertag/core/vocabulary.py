@@ -60,10 +60,14 @@ class Vocabulary:
     """
 
     def __init__(self, labels: Iterable[Label]) -> None:
-        lines = b"\n".join(orjson.dumps(_to_row(label)) for label in labels)
-        if not lines:
-            raise PapertagError("the vocabulary has no labels")
-        self._frame = _with_sound_taxonomy(pl.read_ndjson(lines, schema=SCHEMA))
+        try:
+            lines = b"\n".join(orjson.dumps(_to_row(label)) for label in labels)
+            if not lines:
+                raise PapertagError("the vocabulary has no labels")
+            frame = pl.read_ndjson(lines, schema=SCHEMA)
+        except (TypeError, pl.exceptions.PolarsError) as error:
+            raise PapertagError(f"a label has a field of the wrong type: {error}") from error
+        self._frame = _with_sound_taxonomy(frame)
 
     def __len__(self) -> int:
         return self._frame.height
@@ -96,9 +100,11 @@ class Vocabulary:
         frame = self._frame
         first_parent = frame["parents"].list.first()
         parent_name = first_parent.replace_strict(frame["id"], frame["name"], default=None)
-        qualified = pl.format("{} ({})", "name", pl.coalesce(parent_name, "id"))
-        shown = pl.when(pl.col("name").is_duplicated()).then(qualified).otherwise("name")
-        return frame.select(shown).to_series()
+        shown = pl.col("name")
+        for hint in (pl.coalesce(parent_name, "id"), pl.col("id")):
+            qualified = pl.format("{} ({})", "name", hint)
+            shown = pl.when(shown.is_duplicated()).then(qualified).otherwise(shown)
+        return frame.select(shown.alias("name")).to_series()
 
 
 # The functions below are for papertag's own code. As methods they would be public API.
@@ -179,6 +185,8 @@ def _parent_links(frame: pl.DataFrame, *, warn: bool = False) -> np.ndarray:
 
 
 def _to_row(label: Label) -> dict[str, Any]:
+    if not isinstance(label, Label):
+        raise PapertagError(f"expected a Label, not a {type(label).__name__}")
     if not label.id:
         raise PapertagError(f"the label named {label.name!r} has no id")
     if isinstance(label.synonyms, str) or isinstance(label.parents, str):

@@ -1,0 +1,153 @@
+"""Ranking metrics, summed batch by batch. Labels are positions; docs/evaluation.md has formulas."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from papertag.core.errors import PapertagError
+from papertag.core.suggestions import Ranking
+
+CUTOFFS = (1, 3, 5, 10, 20)
+MAX_CUTOFF = 1000
+LEVEL_DEPTH = 100
+NO_LEVEL = np.iinfo(np.int32).min
+
+
+def inverse_propensities(counts: np.ndarray, papers: int) -> np.ndarray:
+    """The weight of labels that were on `counts` of the training `papers` (Jain et al., 2016)."""
+    a, b = 0.55, 1.5
+    # Below three papers the published formula would favour frequent labels, or go negative.
+    scale = max(math.log(papers) - 1, 0) * (b + 1) ** a
+    return 1 + scale * (counts + b) ** -a
+
+
+class Scorer:
+    """Compares rankings with gold labels, and keeps only totals.
+
+    `levels` has an entry for each known label. `training` is the number of training papers and
+    their count for each label; without it there are no propensity-scored metrics. Positions past
+    the end of either array are labels with no level, and with no training paper.
+    """
+
+    def __init__(
+        self,
+        cutoffs: Iterable[int] = CUTOFFS,
+        levels: np.ndarray | None = None,
+        training: tuple[int, np.ndarray] | None = None,
+    ) -> None:
+        self.cutoffs = _checked(cutoffs)
+        self.depth = max(LEVEL_DEPTH, *self.cutoffs)
+        self.training = training
+        self.papers = 0
+        # By label: papers that have it; and by cut-off, papers that got it, and got it rightly.
+        self.gold = np.zeros(0, np.int64)
+        self.suggested = np.zeros((len(self.cutoffs), 0), np.int64)
+        self.correct = self.suggested.copy()
+        self._levels = levels if levels is not None and np.ptp(levels) else None
+        # Each metric is a ratio: a row of numerators by cut-off, over a row of denominators.
+        self._ratios: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, len(self.cutoffs))))
+        self._level_hits: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(self.cutoffs)))
+        self._level_papers: dict[int, int] = defaultdict(int)
+
+    def add(self, ranking: Ranking, gold: Ranking) -> None:
+        """Score a batch. No paper may repeat a label; the order and scores of `gold` are unused."""
+        ranking = ranking.where(ranking.ranks < self.depth)
+        width = 1 + int(max(ranking.labels.max(initial=0), gold.labels.max(initial=0)))
+        hit = np.isin(ranking.rows * width + ranking.labels, gold.rows * width + gold.labels)
+        self.papers += len(gold)
+        self._add_means(ranking, hit, gold)
+        self._add_labels(ranking, hit, gold, width)
+        if self.training:
+            self._add_propensity_scored(ranking, hit, gold, *self.training)
+        if self._levels is not None:
+            self._add_levels(ranking, hit, gold, self._levels)
+
+    def metrics(self) -> dict[str, float]:
+        """Values by name, such as "P@5"."""
+        return {
+            f"{name}@{k}": value
+            for name, ratio in self._ratios.items()
+            for k, value in zip(self.cutoffs, share(*ratio).tolist(), strict=True)
+        }
+
+    def levels(self) -> dict[int, dict[str, float]]:
+        """For each level, the papers with a gold label there, and their P@k."""
+        return {
+            level: {"papers": papers}
+            | {
+                f"P@{k}": hits / k / papers
+                for k, hits in zip(self.cutoffs, self._level_hits[level].tolist(), strict=True)
+            }
+            for level, papers in sorted(self._level_papers.items())
+        }
+
+    def _add_means(self, ranking: Ranking, hit: np.ndarray, gold: Ranking) -> None:
+        k, sizes = np.array(self.cutoffs)[:, None], np.diff(gold.starts)
+        hits = self._top_sums(ranking, hit)
+        gain = self._top_sums(ranking, hit * _discounts(ranking))
+        for name, values in {
+            "P": hits / k,
+            "NDCG": share(gain, self._top_sums(gold, _discounts(gold))),
+            "recall": share(hits, sizes),
+            "F1": 2 * hits / (k + sizes),
+        }.items():
+            self._ratios[name][0] += values.sum(axis=1)
+            self._ratios[name][1] += len(gold)
+
+    def _add_propensity_scored(
+        self, ranking: Ranking, hit: np.ndarray, gold: Ranking, papers: int, counts: np.ndarray
+    ) -> None:
+        found = hit * inverse_propensities(look_up(counts, ranking.labels, 0), papers)
+        possible = inverse_propensities(look_up(counts, gold.labels, 0), papers)
+        possible = possible[np.lexsort((-possible, gold.rows))]
+        for side, (lists, weights) in enumerate([(ranking, found), (gold, possible)]):
+            for name, values in {"PSP": weights, "PSnDCG": weights * _discounts(lists)}.items():
+                self._ratios[name][side] += self._top_sums(lists, values).sum(axis=1)
+
+    def _add_levels(
+        self, ranking: Ranking, hit: np.ndarray, gold: Ranking, levels: np.ndarray
+    ) -> None:
+        ranked, wanted = (look_up(levels, lists.labels, NO_LEVEL) for lists in (ranking, gold))
+        for level in np.unique(wanted[wanted != NO_LEVEL]).tolist():
+            keep = ranked == level
+            self._level_hits[level] += self._top_sums(ranking.where(keep), hit[keep]).sum(axis=1)
+            self._level_papers[level] += len(np.unique(gold.rows[wanted == level]))
+
+    def _add_labels(self, ranking: Ranking, hit: np.ndarray, gold: Ranking, width: int) -> None:
+        if (more := width - len(self.gold)) > 0:
+            self.gold = np.pad(self.gold, (0, more))
+            self.suggested = np.pad(self.suggested, [(0, 0), (0, more)])
+            self.correct = np.pad(self.correct, [(0, 0), (0, more)])
+        np.add.at(self.gold, gold.labels, 1)
+        ranks = ranking.ranks
+        for row, k in enumerate(self.cutoffs):
+            np.add.at(self.suggested[row], ranking.labels[ranks < k], 1)
+            np.add.at(self.correct[row], ranking.labels[hit & (ranks < k)], 1)
+
+    def _top_sums(self, lists: Ranking, values: np.ndarray) -> np.ndarray:
+        """Cut-offs by papers: the sum of `values` over each paper's first k entries."""
+        rows, ranks = lists.rows, lists.ranks
+        return np.array([np.bincount(rows, values * (ranks < k), len(lists)) for k in self.cutoffs])
+
+
+def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """`part / whole`, and 0 where there is no whole."""
+    return np.divide(part, whole, out=np.zeros(part.shape), where=whole != 0)
+
+
+def look_up(values: np.ndarray, labels: np.ndarray, default: int) -> np.ndarray:
+    """`values[labels]`, with `default` for labels past the end."""
+    return np.append(values, default)[np.minimum(labels, len(values))]
+
+
+def _discounts(lists: Ranking) -> np.ndarray:
+    return 1 / np.log2(lists.ranks + 2)
+
+
+def _checked(cutoffs: Iterable[int]) -> list[int]:
+    wanted = list(cutoffs)
+    if not wanted or any(k not in range(1, MAX_CUTOFF + 1) for k in wanted):
+        raise PapertagError(f"k must list whole numbers from 1 to {MAX_CUTOFF}, not {wanted}")
+    return sorted({int(k) for k in wanted})

@@ -1,0 +1,55 @@
+import polars as pl
+import pytest
+
+from papertag.core.errors import PapertagError
+from papertag.core.labelling import LabelResolver
+from papertag.core.vocabulary import Label, Vocabulary
+
+
+@pytest.fixture
+def resolver():
+    labels = [
+        Label("urn:lung", "Lung", names={"de": "Lunge"}, synonyms=["Pulmo", "Heart"]),
+        Label("heart", "Heart"),
+        Label("old", "Lung", retired=True),
+        Label("planet", "Mercury"),
+        Label("metal", "Mercury"),
+        Label("street", "Straße"),
+        Label("cafe", "Caf\u00e9"),
+    ]
+    return LabelResolver(Vocabulary(labels))
+
+
+def column(*rows):
+    return pl.Series(rows, dtype=pl.List(pl.String))
+
+
+@pytest.mark.parametrize("written", ["urn:lung", " <urn:lung> ", "LUNG", "lunge", "Pulmo"])
+def test_ways_to_write_a_label(resolver, written):
+    assert resolver.find(written) == 0
+
+
+def test_a_name_wins_over_a_synonym(resolver):
+    assert resolver.find("HEART") == 1
+
+
+def test_case_and_the_spelling_of_accents_make_no_difference(resolver):
+    assert [resolver.find("STRASSE"), resolver.find("cafe\u0301")] == [5, 6]
+
+
+def test_a_shared_name_is_refused_with_its_candidates(resolver):
+    with pytest.raises(PapertagError, match=r"'Mercury' is ambiguous.*'planet', 'metal'"):
+        resolver.find("Mercury")
+
+
+def test_repeats_count_once_and_unknown_labels_are_counted_by_paper(resolver):
+    matrix = resolver.matrix(column(["Lung", "urn:lung", "?", "?"], None, [], ["heart", "?"]))
+    assert matrix.toarray()[:, :2].tolist() == [[1, 0], [0, 0], [0, 0], [0, 1]]
+    assert matrix.nnz == 2
+    assert resolver.unknown == {"?": 2}
+
+
+@pytest.mark.parametrize("rows", [[], [None], [["?"]]])
+def test_no_known_labels_give_an_empty_matrix(resolver, rows):
+    matrix = resolver.matrix(column(*rows))
+    assert (matrix.shape, matrix.nnz) == ((len(rows), 7), 0)
