@@ -1,0 +1,105 @@
+"""Checking and tidying the values of a record. Readers add the file and line to these errors."""
+
+import re
+import reprlib
+import unicodedata
+from collections.abc import Collection
+from typing import Any
+
+from papertag.core.errors import PapertagError
+
+MAX_NESTING = 100
+
+_YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
+_WORD = re.compile(r"\w+")
+_ACCENTS_AND_JOINERS = re.compile("[\u0300-\u036f'\u2019\u2010-]")
+
+
+def wrong(field: str, expected: str, value: object) -> PapertagError:
+    return PapertagError(f'"{field}" must be {expected}, not {reprlib.repr(value)}')
+
+
+def text(value: Any, field: str) -> str | None:
+    """Text, or None if there is none. Numbers count as text, since tables turn "1984" into one."""
+    if type(value) is str:
+        return value.strip() or None
+    if value is None:
+        return None
+    # Past 2**53 a float has lost digits, and would name another record.
+    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
+        return str(int(value))
+    raise wrong(field, "text", value)
+
+
+def required(value: Any, field: str) -> str:
+    if found := text(value, field):
+        return found
+    raise PapertagError(f'"{field}" is missing or empty')
+
+
+def items(value: Any, field: str) -> list[Any]:
+    if type(value) is list:
+        return value
+    if value is None or value == "":
+        return []
+    raise wrong(field, "a list", value)
+
+
+def ids(value: Any, field: str) -> list[str]:
+    values = items(value, field)
+    try:
+        return list(filter(None, map(str.strip, values)))
+    except TypeError:
+        return list(filter(None, (text(entry, f"{field}[]") for entry in values)))
+
+
+def labels(value: Any, field: str) -> list[str] | None:
+    """None stands for "not tagged yet", and an empty list for "has no tags"."""
+    return None if value is None or value == "" else ids(value, field)
+
+
+def year(value: Any, field: str) -> int | None:
+    """The year of a number, or of a date in any spelling that has all four digits."""
+    written = text(value, field)
+    if written is None:
+        return None
+    if len(written) <= 4 and written.isdecimal():
+        return int(written)
+    if found := year_in(written):
+        return found
+    raise wrong(field, "a year, a date with a four-digit year, or null", value)
+
+
+def year_in(date: str) -> int | None:
+    match = _YEAR.search(date)
+    return int(match[0]) if match else None
+
+
+def name_key(name: str) -> str:
+    """A name without case, accents or punctuation: "Müller-Lyer, FC" is "mullerlyer fc"."""
+    plain = _ACCENTS_AND_JOINERS.sub("", unicodedata.normalize("NFKD", name))
+    return " ".join(_WORD.findall(plain.casefold()))
+
+
+def respell(record: dict[str, Any], known: Collection[str]) -> None:
+    """Rename keys such as "Title" to the known key that they mean, unless that is there too."""
+    for key in [key for key in record if key not in known]:
+        meant = key.strip().lower()
+        if meant in known and meant not in record:
+            record[meant] = record.pop(key)
+
+
+def extra(record: dict[str, Any]) -> dict[str, Any]:
+    """What is left of a record, once it is known to be safe to store and to train on."""
+    if not record:
+        return record
+    names = record.get("label_names", {})
+    if type(names) is not dict or not all(type(name) is str for name in names.values()):
+        raise wrong("label_names", "an object that gives a name for each label id", names)
+    level: list[Any] = [record]
+    for _ in range(MAX_NESTING):
+        values = (each.values() if type(each) is dict else each for each in level)
+        level = [value for group in values for value in group if type(value) in (dict, list)]
+        if not level:
+            return record
+    raise PapertagError(f"the record nests deeper than the limit of {MAX_NESTING} levels")

@@ -1,0 +1,39 @@
+"""What all formats with one JSON object a line share."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import orjson
+
+from papertag.core.errors import PapertagError
+from papertag.formats.source import Source
+
+Record = TypeVar("Record")
+
+
+def read(source: Source, convert: Callable[[dict[str, Any]], Record]) -> Iterator[Record]:
+    """Each line's object, passed through `convert`, whose errors gain the file and line."""
+    for number, line in source.lines():
+        if not line or line.isspace():
+            continue
+        try:
+            value = orjson.loads(line)
+            if type(value) is not dict:
+                raise PapertagError("each line must hold one JSON object, in braces")
+            record = convert(value)
+        except orjson.JSONDecodeError as error:
+            cause = (
+                f"not valid JSON at column {error.colno} ({error.msg}). "
+                "Each line must hold one whole object"
+            )
+            raise source.error(cause, number) from error
+        except PapertagError as error:
+            raise source.error(str(error), number) from error
+        yield record
+
+
+def encode(record: dict[str, Any]) -> bytes:
+    try:
+        return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
+    except TypeError as error:
+        raise PapertagError(f"paper {record['id']} cannot be written as JSON: {error}") from error

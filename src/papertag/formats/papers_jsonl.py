@@ -1,0 +1,56 @@
+"""papertag's own format for papers: one JSON object a line."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from papertag.core.paper import Entity, Paper
+from papertag.formats import fields, json_lines
+from papertag.formats.source import Source
+
+_FIELDS = ("id", "doi", "title", "abstract", "year", "venue", "authors", "references", "labels")
+_KEYS = frozenset({*_FIELDS, "text"})
+
+
+def read_papers(source: Source) -> Iterator[Paper]:
+    return json_lines.read(source, _paper)
+
+
+def encode_papers(papers: Iterable[Paper]) -> Iterator[bytes]:
+    for paper in papers:
+        record = {field: getattr(paper, field) for field in _FIELDS}
+        for key, value in paper.extra.items():
+            while key in record:
+                key = f"extra_{key}"
+            record[key] = value
+        yield json_lines.encode(record)
+
+
+def _paper(record: dict[str, Any]) -> Paper:
+    fields.respell(record, _KEYS)
+    take = record.pop
+    authors = fields.items(take("authors", None), "authors")
+    return Paper(
+        fields.required(take("id", None), "id"),
+        fields.text(take("title", None), "title"),
+        fields.text(take("abstract", None), "abstract") or fields.text(take("text", None), "text"),
+        doi=fields.text(take("doi", None), "doi"),
+        year=fields.year(take("year", None), "year"),
+        venue=_entity(take("venue", None), "venue"),
+        authors=[author for value in authors if (author := _entity(value, "authors[]"))],
+        references=fields.ids(take("references", None), "references"),
+        labels=fields.labels(take("labels", None), "labels"),
+        extra=fields.extra(record),
+    )
+
+
+def _entity(value: Any, field: str) -> Entity | None:
+    if type(value) is not dict:
+        name = fields.text(value, field)
+        return Entity(name, name) if name else None
+    if "id" not in value or "name" not in value:
+        fields.respell(value, ("id", "name"))
+        if value and "id" not in value and "name" not in value:
+            raise fields.wrong(field, 'text or an object with "id" or "name"', value)
+    name = fields.text(value.get("name"), field)
+    key = fields.text(value.get("id"), field) or name
+    return Entity(key, name) if key else None

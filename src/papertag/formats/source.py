@@ -1,0 +1,134 @@
+"""An input file as text: unzipped, decoded, and with its faults placed by line."""
+
+import codecs
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+from papertag.core.errors import InputError, PapertagError
+from papertag.core.progress import Advance
+
+PathLike = str | os.PathLike[str]
+
+STANDARD_STREAM = "-"
+MAX_RECORD_SIZE = 32_000_000  # characters
+TOO_LARGE = f"a record is longer than the limit of {MAX_RECORD_SIZE:,} characters"
+BLOCK_SIZE = 1 << 18
+
+
+class Source:
+    """One pass over a file's text, in which every line ends in a line feed.
+
+    `head` is the start of the text, for recognising the format. `path` is None for standard input.
+    """
+
+    def __init__(self, path: Path | None, blocks: Iterator[bytes], encoding: str) -> None:
+        self.path, self.encoding = path, encoding
+        first = next(blocks, b"")
+        self._blocks = chain([first], blocks, [b""])
+        head = first.decode(encoding, "replace").removeprefix("\ufeff")
+        self.head = head.lstrip().replace("\r\n", "\n").replace("\r", "\n")
+
+    def error(self, cause: str, line: int | None = None) -> InputError:
+        return InputError(name_of(self.path), cause, line)
+
+    def chunks(self) -> Iterator[str]:
+        """The text, in pieces that may end anywhere."""
+        characters = codecs.getincrementaldecoder(self.encoding)()
+        decoder = io.IncrementalNewlineDecoder(characters, translate=True)
+        line = 1
+        for position, block in enumerate(self._blocks):
+            try:
+                text = decoder.decode(block, final=not block)
+            except UnicodeError as error:
+                if isinstance(error, UnicodeDecodeError):
+                    line += error.object[: error.start].decode(self.encoding, "replace").count("\n")
+                cause = (
+                    f"this is not {self.encoding} text. Save the file as UTF-8, "
+                    "or name its encoding with --encoding, such as cp1252 or utf-16"
+                )
+                raise self.error(cause, line) from error
+            line += text.count("\n")
+            yield text if position else text.removeprefix("\ufeff")
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line, without its ending, after its number."""
+        number, unfinished = 1, ""
+        for chunk in self.chunks():
+            lines = chunk.split("\n")
+            lines[0] = unfinished + lines[0]
+            if len(lines[0]) > MAX_RECORD_SIZE:
+                raise self.error(TOO_LARGE, number)
+            unfinished = lines.pop()
+            for line in lines:
+                yield number, line.removeprefix("\ufeff")  # joined files keep their BOMs
+                number += 1
+        if unfinished:
+            yield number, unfinished.removeprefix("\ufeff")
+
+
+@contextmanager
+def opened(path: Path | None, encoding: str, advance: Advance = lambda _: None) -> Iterator[Source]:
+    """Open a file, or standard input for None. `advance` is told of the bytes read."""
+    with closing(_blocks(path, advance)) as blocks:
+        yield Source(path, blocks, encoding)
+
+
+def located(path: PathLike, encoding: str) -> Path | None:
+    """An input's path, or None for standard input. Refuses what could never be read."""
+    try:
+        b" ".decode(encoding, "replace")
+    except (LookupError, ValueError) as error:
+        raise PapertagError(f"--encoding: there is no text encoding {encoding!r}") from error
+    if not isinstance(path, str | os.PathLike):
+        raise PapertagError(f"expected the path of a file, not a {type(path).__name__}")
+    if os.fspath(path) == STANDARD_STREAM:
+        return None
+    try:
+        os.stat(path)  # noqa: PTH116 (Path("") would be the current folder)
+    except FileNotFoundError as error:
+        raise InputError(path, "there is no such file or folder") from error
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror}") from error
+    return Path(path)
+
+
+def name_of(path: Path | None) -> str:
+    return "standard input" if path is None else str(path)
+
+
+def _blocks(path: Path | None, advance: Advance) -> Generator[bytes, None, None]:
+    try:
+        with nullcontext(sys.stdin.buffer) if path is None else path.open("rb") as file:
+            stored = _Counted(file, advance)
+            content = gzip.GzipFile(fileobj=stored, mode="rb") if stored.is_gzip else stored
+            while block := content.read(BLOCK_SIZE):
+                yield block
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(
+            name_of(path), f"the gzip data is cut short or damaged ({error})"
+        ) from error
+    except OSError as error:
+        raise InputError(name_of(path), f"cannot be read: {error.strerror}") from error
+
+
+class _Counted(io.RawIOBase):
+    """Counts the bytes read, and looks at the first two without seeking, which pipes cannot do."""
+
+    def __init__(self, file: BinaryIO, advance: Advance) -> None:
+        self._file, self._advance = file, advance
+        self._start = file.read(2)
+        self.is_gzip = self._start == b"\x1f\x8b"
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._start + self._file.read(size - len(self._start))
+        self._start = b""
+        self._advance(len(data))
+        return data

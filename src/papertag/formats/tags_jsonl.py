@@ -1,0 +1,43 @@
+"""Tags as JSON lines: a paper's id and its tags, best first."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from papertag.core.errors import PapertagError
+from papertag.core.suggestions import Tag, TaggedPaper
+from papertag.formats import fields, json_lines
+from papertag.formats.source import Source
+
+
+def read_tags(source: Source) -> Iterator[TaggedPaper]:
+    return json_lines.read(source, _tagged_paper)
+
+
+def encode_tags(tagged: Iterable[TaggedPaper]) -> Iterator[bytes]:
+    for paper in tagged:
+        reason = {"reason": paper.reason} if paper.reason else {}
+        yield json_lines.encode({"id": paper.id, "tags": paper.tags, **reason})
+
+
+def _tagged_paper(record: dict[str, Any]) -> TaggedPaper:
+    fields.respell(record, ("id", "tags", "reason"))
+    if "tags" not in record:
+        raise PapertagError(
+            '"tags" is missing. A line looks like {"id": "1", "tags": [{"id": "a"}]}'
+        )
+    return TaggedPaper(
+        fields.required(record.get("id"), "id"),
+        [_tag(value) for value in fields.items(record["tags"], "tags")],
+        fields.text(record.get("reason"), "reason"),
+    )
+
+
+def _tag(value: Any) -> Tag:
+    tag = value if type(value) is dict else {"id": value}
+    fields.respell(tag, ("id", "name", "score"))
+    label = fields.required(tag.get("id"), "tags[].id")
+    try:
+        score = float(tag.get("score") or 0)
+    except (TypeError, ValueError) as error:
+        raise fields.wrong("tags[].score", "a number", tag["score"]) from error
+    return Tag(label, fields.text(tag.get("name"), "tags[].name") or label, score)

@@ -1,0 +1,44 @@
+"""Streaming the records of an XML file, with nothing loaded from outside it."""
+
+from collections.abc import Iterator, Sequence
+
+from lxml import etree
+
+from papertag.formats.source import MAX_RECORD_SIZE, TOO_LARGE, Source
+
+Element = etree._Element
+
+
+def read(source: Source, tags: Sequence[str]) -> Iterator[Element]:
+    """Each element with one of `tags`. It is emptied as soon as the next one is asked for."""
+    parser = etree.XMLPullParser(
+        tag=tags,
+        resolve_entities="internal",
+        load_dtd=False,
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
+        collect_ids=False,
+    )
+    unfinished = 0
+    try:
+        for chunk in source.chunks():
+            parser.feed(chunk)
+            unfinished += len(chunk)
+            for _, element in parser.read_events():
+                unfinished = 0
+                yield element
+                element.clear()
+                while element.getprevious() is not None:
+                    del element.getparent()[0]
+            if unfinished > MAX_RECORD_SIZE:
+                raise source.error(TOO_LARGE)
+        parser.close()
+    except etree.XMLSyntaxError as error:
+        raise source.error(f"not valid XML: {error.msg}", error.lineno) from error
+
+
+def text(element: Element) -> str:
+    """All the text in an element, through inline markup, on one line."""
+    whole = "".join(element.itertext()) if len(element) else element.text or ""
+    return " ".join(whole.split())
