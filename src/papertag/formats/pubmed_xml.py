@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class _Paths:
-    """Places in a record, best first. None searches all descendants, where cited papers' ids lie."""
+    """Places in a record, best first. They are exact, since cited papers have ids too."""
 
     def __init__(self, *paths: str) -> None:
         self._finders: list[Any] = [etree.XPath(path, regexp=False) for path in paths]

@@ -35,7 +35,7 @@ def read(source: Source, is_header: Callable[[list[str]], bool]) -> tuple[list[s
 
 
 def encode(rows: Iterable[Sequence[str]], separator: str) -> Iterator[bytes]:
-    """A cell that a spreadsheet would run as a formula gains an apostrophe, which `read` removes."""
+    """A cell that a spreadsheet would run as a formula gains an apostrophe; `read` removes it."""
     stream = iter(rows)
     while batch := list(islice(stream, 1024)):
         buffer = io.StringIO(newline="\n")
@@ -55,13 +55,19 @@ def _rows(
         for row in reader:
             cells = [_unprotected(cell) if "'" in cell else cell.strip() for cell in row]
             if any(cells[width:]):
-                cause = f"this row has more cells than the header's {width}. Put quotes around a cell that contains {separator!r}"
+                cause = (
+                    f"this row has more cells than the header's {width}. "
+                    f"Put quotes around a cell that contains {separator!r}"
+                )
                 raise source.error(cause, number)
             if any(cells) and cells != header:  # joined files repeat their header
                 yield number, cells + [""] * (len(header) - len(cells))
             number = above + reader.line_num + 1
     except csv.Error as error:
-        cause = f"a cell that starts with a quote must end with one, and double those inside it ({error})"
+        cause = (
+            "a cell that starts with a quote must end with one, "
+            f"and quotes inside it must be doubled ({error})"
+        )
         raise source.error(cause, number) from error
 
 

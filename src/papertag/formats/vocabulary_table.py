@@ -67,7 +67,7 @@ def encode_labels(vocabulary: Vocabulary) -> Iterator[bytes]:
 
 
 def _column(name: str) -> str:
-    """Lower case, except for the language: "Name_pt-BR" is "name_pt-BR", and "NAME_DE" "name_de"."""
+    """Lower case, though "Name_pt-BR" keeps the spelling of its language."""
     start, joint, language = name.partition("_")
     return start.lower() + joint + (language.lower() if language.isupper() else language)
 

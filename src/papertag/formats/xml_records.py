@@ -1,24 +1,25 @@
 """Streaming the records of an XML file, with nothing loaded from outside it."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from lxml import etree
 
 from papertag.formats.source import MAX_RECORD_SIZE, TOO_LARGE, Source
 
-Element = etree._Element
+Element = Any  # lxml's stubs mistype too much of an element to be of use
 
 
 def read(source: Source, tags: Sequence[str]) -> Iterator[Element]:
     """Each element with one of `tags`. It is emptied as soon as the next one is asked for."""
-    parser = etree.XMLPullParser(
+    # Leave collect_ids alone: turning it off makes libxml2 load the external DTD after all.
+    parser: Any = etree.XMLPullParser(
         tag=tags,
-        resolve_entities="internal",
+        resolve_entities="internal",  # type: ignore[arg-type]
         load_dtd=False,
         no_network=True,
         remove_comments=True,
         remove_pis=True,
-        collect_ids=False,
     )
     unfinished = 0
     try:
