@@ -4,6 +4,7 @@ import re
 import reprlib
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from papertag.core.errors import PapertagError
@@ -75,6 +76,17 @@ def year_in(date: str) -> int | None:
     return int(match[0]) if match else None
 
 
+def level(written: str) -> int | None:
+    """A label's level, which a spreadsheet may have saved as 2.0 or 2,0."""
+    if not written:
+        return None
+    with suppress(ValueError):
+        number = float(written.replace(",", "."))
+        if number.is_integer() and 0 <= number < 2**31:
+            return int(number)
+    raise wrong("level", "a whole number", written)
+
+
 def name_key(name: str) -> str:
     """A name without case, accents or punctuation: "Müller-Lyer, FC" is "mullerlyer fc"."""
     plain = _ACCENTS_AND_JOINERS.sub("", unicodedata.normalize("NFKD", name))
@@ -96,10 +108,10 @@ def extra(record: dict[str, Any]) -> dict[str, Any]:
     names = record.get("label_names", {})
     if type(names) is not dict or not all(type(name) is str for name in names.values()):
         raise wrong("label_names", "an object that gives a name for each label id", names)
-    level: list[Any] = [record]
+    layer: list[Any] = [record]
     for _ in range(MAX_NESTING):
-        values = (each.values() if type(each) is dict else each for each in level)
-        level = [value for group in values for value in group if type(value) in (dict, list)]
-        if not level:
+        values = (each.values() if type(each) is dict else each for each in layer)
+        layer = [value for group in values for value in group if type(value) in (dict, list)]
+        if not layer:
             return record
     raise PapertagError(f"the record nests deeper than the limit of {MAX_NESTING} levels")

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+_NAME_TABLES = ("venues.txt", "authors.txt")  # read along with the MAPLE records beside them
+
 
 def file_in(folder: Path, name: str) -> Path | None:
     """The file of that name, gzipped or not, if the folder has it."""
@@ -9,7 +11,8 @@ def file_in(folder: Path, name: str) -> Path | None:
 
 
 def maple_papers(folder: Path) -> Path | None:
-    return file_in(folder, "papers.json")
+    """The papers of a MAPLE folder, which is one that has both papers.json and a label file."""
+    return maple_labels(folder) and file_in(folder, "papers.json")
 
 
 def maple_labels(folder: Path) -> Path | None:
@@ -22,6 +25,6 @@ def paper_files(folder: Path) -> list[Path]:
         return [papers]
     files = []
     for path in sorted(folder.iterdir()):
-        if not path.name.startswith("."):
+        if not path.name.startswith(".") and path.name.removesuffix(".gz") not in _NAME_TABLES:
             files += paper_files(path) if path.is_dir() else [path]
     return files

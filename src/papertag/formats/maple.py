@@ -81,22 +81,19 @@ def _names(source: Source, table: str, column: int) -> dict[str, str]:
 
 
 def _labels(source: Source) -> Iterator[Label]:
-    layered = None
-    for number, row in _rows(source):
-        if len(row) < 2 or not row[0].strip():
-            raise source.error("expected a label's id, a tab and its name", number)
+    """After the id and name comes a layer if most rows have one, and synonyms otherwise."""
+    rows = list(_rows(source))
+    layered = 2 * sum(len(row) == 3 and row[2].strip().isdecimal() for _, row in rows) >= len(rows)
+    for number, row in rows:
+        if len(row) < 2 or not row[0].strip() or (layered and len(row) > 3):
+            expected = "id, name and layer" if layered else "id and name"
+            raise source.error(f"expected a label's {expected}, with tabs between", number)
         key, name, *rest = map(str.strip, row)
-        is_layer = len(rest) == 1 and rest[0].isdecimal() and len(rest[0]) < 4
-        if layered is None:
-            layered = is_layer
-        if not layered:
-            yield Label(key, name, synonyms=list(filter(None, rest)))
-        elif is_layer or not rest:
-            yield Label(key, name, level=int(rest[0]) if rest else None)
+        if layered:
+            with source.at(number):
+                yield Label(key, name, level=fields.level("".join(rest)))
         else:
-            raise source.error(
-                "expected a label's id, name and layer, as on the first line", number
-            )
+            yield Label(key, name, synonyms=list(filter(None, rest)))
 
 
 def _labels_beside(source: Source, name: str) -> list[Label]:

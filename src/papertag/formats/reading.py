@@ -11,7 +11,7 @@ from papertag.core.corpus import Corpus
 from papertag.core.errors import InputError, PapertagError, counted, some
 from papertag.core.paper import Paper
 from papertag.core.suggestions import TaggedPaper
-from papertag.core.vocabulary import Vocabulary
+from papertag.core.vocabulary import Label, Vocabulary
 from papertag.formats import folders, registry
 from papertag.formats.source import PathLike, Source, located, name_of, opened
 
@@ -39,7 +39,7 @@ def read_vocabulary(path: PathLike, *, encoding: str = "utf-8") -> Vocabulary:
         raise InputError(path, "this folder has no labels.txt. Name the vocabulary file itself")
     try:
         with closing(_file_records("labels", file, encoding)) as labels:
-            return Vocabulary(labels)
+            return Vocabulary(_noting_nameless(labels, file))
     except InputError:
         raise
     except PapertagError as error:
@@ -88,7 +88,11 @@ def _papers(inputs: list[_Input], encoding: str, allow_empty: bool) -> Generator
                         yield paper
             if skipped:
                 count = counted(len(skipped), "file")
-                log.warning("Skipped %s in no known format of papers: %s", count, some(skipped))
+                log.warning(
+                    "Skipped %s in no known format of papers, or in another --encoding: %s",
+                    count,
+                    some(skipped),
+                )
             if paper is None and not allow_empty:
                 raise InputError(name_of(given), "there are no papers in it")
 
@@ -108,6 +112,20 @@ def _records(kind: str, source: Source) -> Iterator[Any]:
     known = ", ".join(reader.name for reader in registry.READERS[kind])
     cause = f"it starts with {start[:40]!r}, which is no known format of {kind}. Known are: {known}"
     raise source.error(cause + (". If it is text, name its --encoding" if "\0" in start else ""))
+
+
+def _noting_nameless(labels: Iterator[Label], file: Path | None) -> Iterator[Label]:
+    """A label with no name is often no label at all, but a total or a note under the table."""
+    nameless = []
+    for label in labels:
+        if not label.name and not label.names:
+            nameless.append(label.id)
+        yield label
+    if nameless:
+        count = counted(len(nameless), "label")
+        log.warning(
+            "%s has %s with no name, so the id serves: %s", name_of(file), count, some(nameless)
+        )
 
 
 def _task(kind: str, files: Sequence[Path | None]) -> AbstractContextManager[progress.Advance]:

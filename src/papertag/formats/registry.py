@@ -28,7 +28,7 @@ READERS = {
         Reader("JSON lines (one object a line)", "papers_jsonl", r"\{"),
     ],
     "labels": [
-        Reader("MAPLE label files", "maple", r"[A-Z]?\d+ *\t"),
+        Reader("MAPLE label files (tabs, no header)", "maple", r"[A-Z]?\d+ *\t"),
         Reader("tables with the columns id and name", "vocabulary_table", _HEADER_WITH_ID),
     ],
     "tags": [

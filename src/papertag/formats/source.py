@@ -39,6 +39,14 @@ class Source:
     def error(self, cause: str, line: int | None = None) -> InputError:
         return InputError(name_of(self.path), cause, line)
 
+    @contextmanager
+    def at(self, line: int) -> Iterator[None]:
+        """Give the file and line to the errors raised in this block."""
+        try:
+            yield
+        except PapertagError as error:
+            raise self.error(str(error), line) from error
+
     def chunks(self) -> Iterator[str]:
         """The text, in pieces that may end anywhere."""
         characters = codecs.getincrementaldecoder(self.encoding)()

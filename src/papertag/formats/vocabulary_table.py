@@ -7,7 +7,7 @@ from itertools import chain
 
 import polars as pl
 
-from papertag.core.errors import PapertagError, some
+from papertag.core.errors import some
 from papertag.core.vocabulary import Label, Vocabulary, frame_of
 from papertag.formats import fields, tables
 from papertag.formats.source import Source, name_of
@@ -19,7 +19,6 @@ _TRANSLATION = "name_"
 _RETIRED = dict.fromkeys(("true", "yes", "y", "x", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0", ""), False
 )
-_LEVEL = re.compile(r"(\d{1,9})(?:[.,]0+)?")
 _LIST_ITEM = re.compile(r"(?:\\[\\|]|[^|])+")
 _ESCAPE = re.compile(r"\\([\\|])")
 
@@ -44,10 +43,8 @@ def read_labels(source: Source) -> Iterator[Label]:
             known,
         )
     for number, cells in rows:
-        try:
+        with source.at(number):
             yield _label(dict(zip(columns, cells, strict=False)), translations)
-        except PapertagError as error:
-            raise source.error(str(error), number) from error
 
 
 def encode_labels(vocabulary: Vocabulary) -> Iterator[bytes]:
@@ -78,10 +75,7 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _label(row: dict[str, str], translations: list[str]) -> Label:
-    level, retired = row.get("level", ""), row.get("retired", "")
-    number = _LEVEL.fullmatch(level)
-    if level and not number:
-        raise fields.wrong("level", "a whole number", level)
+    retired = row.get("retired", "")
     if retired.lower() not in _RETIRED:
         raise fields.wrong("retired", "true, false or empty", retired)
     return Label(
@@ -91,7 +85,7 @@ def _label(row: dict[str, str], translations: list[str]) -> Label:
         synonyms=_split(row.get("synonyms", "")),
         description=row.get("description") or None,
         parents=_split(row.get("parents", "")),
-        level=int(number[1]) if number else None,
+        level=fields.level(row.get("level", "")),
         retired=_RETIRED[retired.lower()],
     )
 

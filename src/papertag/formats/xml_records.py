@@ -36,7 +36,9 @@ def read(source: Source, tags: Sequence[str]) -> Iterator[Element]:
                 raise source.error(TOO_LARGE)
         parser.close()
     except etree.XMLSyntaxError as error:
-        raise source.error(f"not valid XML: {error.msg}", error.lineno) from error
+        raise source.error(
+            f"the XML is cut short or not valid: {error.msg}", error.lineno
+        ) from error
 
 
 def text(element: Element) -> str:

@@ -1,0 +1,148 @@
+import pytest
+
+from papertag.core.errors import InputError
+from papertag.core.paper import Entity, Paper
+from papertag.formats import read_papers, source, xml_records
+
+ARTICLE = """<PubmedArticle><MedlineCitation><PMID Version="1">11</PMID><Article>
+<Journal><JournalIssue><PubDate><MedlineDate>Winter 1998-1999</MedlineDate></PubDate></JournalIssue>
+<Title>Soil &amp; Root</Title></Journal>
+<ArticleTitle>CO<sub>2</sub> in <i>Zea</i> <i>mays</i><!-- note -->
+  roots.</ArticleTitle>
+<ELocationID EIdType="doi" ValidYN="N">10.1/wrong</ELocationID>
+<ELocationID EIdType="doi">10.1/own</ELocationID>
+<Abstract><AbstractText Label="AIM">To dig.</AbstractText><AbstractText/>
+<AbstractText>We <b>dug</b>.</AbstractText><CopyrightInformation>C</CopyrightInformation></Abstract>
+<AuthorList>
+<Author><LastName>Müller-Lyer</LastName><ForeName>Ana B</ForeName><Initials>AB</Initials></Author>
+<Author ValidYN="N"><LastName>Misspelt</LastName></Author>
+<Author><LastName>Li</LastName><ForeName>Xiao-Wen</ForeName></Author>
+<Author><CollectiveName>The <i>Zea</i> Group</CollectiveName></Author>
+</AuthorList></Article>
+<MedlineJournalInfo><MedlineTA>Soil</MedlineTA><NlmUniqueID>007</NlmUniqueID></MedlineJournalInfo>
+<CommentsCorrectionsList><CommentsCorrections><PMID>99</PMID></CommentsCorrections>
+</CommentsCorrectionsList>
+<MeshHeadingList><MeshHeading><DescriptorName UI="D1">Zea mays</DescriptorName>
+<QualifierName UI="Q1">growth</QualifierName></MeshHeading></MeshHeadingList>
+<OtherAbstract><AbstractText>Creuser.</AbstractText></OtherAbstract>
+</MedlineCitation><PubmedData><ReferenceList>
+<Reference><ArticleIdList><ArticleId IdType="doi">10.1/cited</ArticleId>
+<ArticleId IdType="pubmed">5</ArticleId></ArticleIdList></Reference>
+<ReferenceList><Reference><ArticleIdList><ArticleId>6</ArticleId></ArticleIdList></Reference>
+</ReferenceList></ReferenceList></PubmedData></PubmedArticle>"""
+
+CHAPTER = """<PubmedBookArticle><BookDocument><PMID>12</PMID>
+<ArticleIdList><ArticleId IdType="doi">10.1/book</ArticleId></ArticleIdList>
+<Book><BookTitle>Crop Notes</BookTitle><PubDate><Year>2003</Year></PubDate>
+<AuthorList Type="editors"><Author><LastName>Editor</LastName></Author></AuthorList></Book>
+<ArticleTitle>Rye</ArticleTitle>
+<AuthorList Type="authors"><Author><LastName>Oat</LastName></Author></AuthorList>
+<Abstract><AbstractText>On rye.</AbstractText></Abstract></BookDocument></PubmedBookArticle>"""
+
+
+def article(inside):
+    citation = f"<MedlineCitation><PMID>1</PMID><Article>{inside}</Article></MedlineCitation>"
+    return f"<PubmedArticle>{citation}</PubmedArticle>"
+
+
+@pytest.fixture
+def read(saved):
+    def read_set(records, doctype=""):
+        return list(
+            read_papers(saved(f"{doctype}<PubmedArticleSet>\n{records}</PubmedArticleSet>"))
+        )
+
+    return read_set
+
+
+def test_article(read):
+    assert read(ARTICLE) == [
+        Paper(
+            "11",
+            "CO2 in Zea mays roots.",
+            "To dig. We dug.",
+            doi="10.1/own",
+            year=1998,
+            venue=Entity("007", "Soil & Root"),
+            authors=[
+                Entity("mullerlyer ab", "Ana B Müller-Lyer"),
+                Entity("li xw", "Xiao-Wen Li"),
+                Entity("the zea group", "The Zea Group"),
+            ],
+            references=["5", "6"],
+            labels=["D1"],
+            extra={"label_names": {"D1": "Zea mays"}},
+        )
+    ]
+
+
+def test_books(read):
+    chapter, book = read(CHAPTER + CHAPTER.replace("<ArticleTitle>Rye</ArticleTitle>", ""))
+    assert chapter == Paper(
+        "12",
+        "Rye",
+        "On rye.",
+        doi="10.1/book",
+        year=2003,
+        venue=Entity("crop notes", "Crop Notes"),
+        authors=[Entity("oat", "Oat")],
+        references=[],
+        labels=None,
+    )
+    assert book.title == "Crop Notes"
+
+
+@pytest.mark.parametrize("title", ["", "[Not Available]."])
+def test_the_original_title_serves_when_there_is_no_english_one(title, read):
+    inside = f"<ArticleTitle>{title}</ArticleTitle><VernacularTitle>Le blé</VernacularTitle>"
+    assert read(article(inside)) == [Paper("1", "Le blé", authors=[], references=[])]
+
+
+def test_deletions_are_counted(read, caplog):
+    assert len(read(ARTICLE + "<DeleteCitation><PMID>1</PMID><PMID>2</PMID></DeleteCitation>")) == 1
+    assert "lists 2 papers as deleted" in caplog.text
+
+
+def test_the_dtd_is_not_loaded(read, saved):
+    dtd = saved("<!not a DTD", "pubmed.dtd")
+    assert len(read(ARTICLE, f'<!DOCTYPE PubmedArticleSet SYSTEM "{dtd.as_uri()}">')) == 1
+
+
+def test_external_entities_are_refused(read, saved):
+    doctype = f'<!DOCTYPE x [<!ENTITY e SYSTEM "{saved("outside", "e.txt").as_uri()}">]>'
+    with pytest.raises(InputError, match="Entity 'e' not defined"):
+        read(article("<ArticleTitle>&e;</ArticleTitle>"), doctype)
+
+
+@pytest.mark.parametrize(
+    ("records", "cause"),
+    [
+        ("<PubmedArticle/>", "no PMID"),
+        ("<PubmedArticle>", "cut short or not valid"),
+        (article("<ArticleTitle>a&nbsp;b</ArticleTitle>"), "nbsp"),
+        (article("<i>" * 300 + "</i>" * 300), "depth"),
+    ],
+    ids=["id", "unclosed", "entity", "deep"],
+)
+def test_bad_records_are_placed(records, cause, read):
+    with pytest.raises(InputError, match=f"line 2: .*{cause}"):
+        read(records)
+
+
+def test_a_cut_download_is_refused(saved):
+    with pytest.raises(InputError, match="cut short"):
+        read_papers(saved(f"<PubmedArticleSet>{ARTICLE}"))
+
+
+def test_the_size_limit_is_for_one_record(read, monkeypatch):
+    monkeypatch.setattr(xml_records, "MAX_RECORD_SIZE", source.BLOCK_SIZE)
+    assert len(read(ARTICLE * 500)) == 500
+    with pytest.raises(InputError, match="longer than the limit"):
+        read(article("<i/>" * source.BLOCK_SIZE))
+
+
+def test_records_already_read_are_let_go(saved):
+    with source.opened(saved(f"<Set>{ARTICLE * 1000}</Set>"), "utf-8") as file:
+        held = [len(record.getparent()) for record in xml_records.read(file, ["PubmedArticle"])]
+    assert len(held) == 1000
+    assert max(held) < 200
