@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint format
+
+demo: .venv/installed-demo
+	$(BIN)/papertag demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# One stamp for each extra, so that a change of dependencies installs them again.
+.venv/installed-%: pyproject.toml | .venv/created
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+.venv/created:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("papertag needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	@touch $@

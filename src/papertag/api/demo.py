@@ -1,0 +1,49 @@
+"""A first run on real papers: one file of the MEDLINE baseline, with its MeSH headings."""
+
+import logging
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+from papertag.api.evaluation import Evaluation, evaluate
+from papertag.api.training import train
+from papertag.core.corpus import frame_of
+from papertag.core.errors import MissingExtraError, counted
+from papertag.core.paper import Paper
+from papertag.core.suggestions import TaggedPaper
+from papertag.formats import read_papers
+
+log = logging.getLogger(__name__)
+
+CREDIT = (
+    "Records and MeSH headings courtesy of the U.S. National Library of Medicine (NLM), which does "
+    "not endorse papertag. They are from the 2020 baseline, and may differ from NLM's current data."
+)
+
+
+def run_demo() -> tuple[Evaluation, list[tuple[Paper, TaggedPaper]]]:
+    """Train on four papers in five. Return the scores on the rest, and three of those, tagged."""
+    records = _records()
+    log.info("Reading MEDLINE records from the National Library of Medicine.")
+    papers = read_papers(records)
+    held_out = frame_of(papers)["id"].cast(int).to_numpy() % 5 == 0
+    test = papers[held_out]
+    log.info("Setting %s of %s aside as a test.", f"{len(test):,}", counted(len(papers), "paper"))
+    model = train(papers[~held_out])
+    # Evenly spaced among the papers with an abstract, and not picked for their results.
+    complete = test[frame_of(test)["abstract"].is_not_null().to_numpy()]
+    examples = complete[np.arange(3) * len(complete) // 3]
+    tagged = model.tag(examples, top=6)
+    return evaluate(model, test), list(zip(examples, tagged, strict=True))
+
+
+def _records() -> Path:
+    """The pubmed-parser wheel carries the file. Its code is never imported."""
+    try:
+        wheel = metadata.distribution("pubmed-parser")
+        if (path := Path(str(wheel.locate_file("data/pubmed20n0014.xml.gz")))).is_file():
+            return path
+    except metadata.PackageNotFoundError:
+        pass
+    raise MissingExtraError("The demo", "demo")

@@ -1,0 +1,217 @@
+"""Scoring a model, or any tool's tags, against labelled papers."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from papertag.api.model import Model, training_counts
+from papertag.core import corpus, progress
+from papertag.core.errors import PapertagError
+from papertag.core.labelling import LabelResolver, bare
+from papertag.core.metrics import CUTOFFS, Scorer, look_up, share
+from papertag.core.paper import Paper
+from papertag.core.suggestions import Ranking, TaggedPaper, ranking_of
+from papertag.core.vocabulary import Vocabulary, display_names, frame_of
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evaluation:
+    """What `evaluate` and `evaluate_tags` found.
+
+    `metrics` holds values by name, such as "P@5". `levels` holds, for each level of a taxonomy,
+    the number of "papers" with a gold label there, and their P@k.
+
+    `papers` were scored, and carry `gold_labels` labels in all. Of those, `unknown_labels` counts
+    by id the ones outside the vocabulary, and `untrained_labels` is how many of the rest had no
+    training paper (None if that is not known). `untagged_papers` were left out. `missing_papers`
+    had no entry in the tags, and scored zero; `unmatched_tags` are entries that matched no paper.
+    """
+
+    metrics: dict[str, float]
+    levels: dict[int, dict[str, float]]
+    papers: int
+    untagged_papers: int
+    missing_papers: int = 0
+    unmatched_tags: int = 0
+    gold_labels: int
+    untrained_labels: int | None
+    unknown_labels: dict[str, int]
+    _labels: pl.DataFrame = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes by name, ready for `json.dumps`."""
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+
+    def per_label(self) -> list[dict[str, Any]]:
+        """A row for each label that is gold or was suggested, the most frequent first."""
+        return self._labels.to_dicts()
+
+
+def evaluate(
+    model: Model, papers: Iterable[Paper], *, k: Sequence[int] = CUTOFFS, threads: int | None = None
+) -> Evaluation:
+    """Tag `papers`, and compare the best `k` tags of each with its own labels.
+
+    >>> evaluate(model, read_papers("test.jsonl")).metrics["P@5"]  # doctest: +SKIP
+    """
+    labels = _Labels(model.vocabulary)
+    scorer = Scorer(k, labels.levels, training_counts(model))
+    waiting: deque[Sequence[str]] = deque()
+    untagged = 0
+
+    def labelled() -> Iterator[Paper]:
+        nonlocal untagged
+        for paper in papers:
+            if paper.labels is None:
+                untagged += 1
+            else:
+                waiting.append(paper.labels)
+                yield paper
+
+    for batch in model.stream(labelled(), top=scorer.depth, threads=threads):
+        scorer.add(ranking_of(batch), labels.lists(waiting.popleft() for _ in range(len(batch))))
+    return _summary(scorer, labels, untagged_papers=untagged)
+
+
+def evaluate_tags(
+    tags: Iterable[TaggedPaper],
+    papers: Iterable[Paper],
+    *,
+    vocabulary: Vocabulary | None = None,
+    training: Iterable[Paper] | None = None,
+    k: Sequence[int] = CUTOFFS,
+) -> Evaluation:
+    """Compare any tool's `tags`, best first, with the labels of `papers`, matched by paper id.
+
+    A `vocabulary` adds results by level, and lets labels be written as names. The `training`
+    papers that the tool learnt from add PSP@k and PSnDCG@k.
+    """
+    labels, finder = _Labels(vocabulary), _TagFinder(tags)
+    scorer = Scorer(k, labels.levels)
+    if training is not None:
+        scorer.training = _count_labels(training, labels)
+    untagged = missing = 0
+    with progress.task("Scoring papers") as advance:
+        for batch in map(corpus.frame_of, corpus.in_batches(papers)):
+            found = [(finder.take(id_), gold) for id_, gold in batch["id", "labels"].iter_rows()]
+            pairs = [(ranked, gold) for ranked, gold in found if gold is not None]
+            untagged += len(found) - len(pairs)
+            missing += sum(ranked is None for ranked, _ in pairs)
+            ranking = labels.lists(ranked or () for ranked, _ in pairs)
+            scorer.add(ranking, labels.lists(gold for _, gold in pairs))
+            advance(len(found))
+    return _summary(
+        scorer,
+        labels,
+        untagged_papers=untagged,
+        missing_papers=missing,
+        unmatched_tags=finder.left_over(),
+    )
+
+
+class _Labels(dict[str, int]):
+    """Positions by written label. Those outside the vocabulary get new ones after its own."""
+
+    def __init__(self, vocabulary: Vocabulary | None) -> None:
+        self.vocabulary = vocabulary
+        self.known = len(vocabulary or ())
+        self.levels = frame_of(vocabulary)["level"].to_numpy() if vocabulary else None
+        self.others: dict[str, int] = {}
+        self._resolver = LabelResolver(vocabulary) if vocabulary else None
+
+    def __missing__(self, written: str) -> int:
+        position = self._resolver.find(written) if self._resolver else None
+        if position is None:
+            position = self.others.setdefault(bare(written), self.known + len(self.others))
+        self[written] = position
+        return position
+
+    def lists(self, papers: Iterable[Iterable[str]]) -> Ranking:
+        """Each paper's labels in their order, with repeats dropped."""
+        rows = [dict.fromkeys(self[label] for label in labels) for labels in papers]
+        flat = np.fromiter(chain.from_iterable(rows), np.int32)
+        return Ranking(np.cumsum([0, *map(len, rows)]), flat, np.ones(len(flat), np.float32))
+
+    def frame(self) -> pl.DataFrame:
+        """The id, name and level of every position."""
+        others = pl.DataFrame({"id": list(self.others)}, schema={"id": pl.String})
+        if not self.vocabulary:
+            return others
+        known = frame_of(self.vocabulary).select("id", display_names(self.vocabulary), "level")
+        return pl.concat([known, others], how="diagonal")
+
+
+class _TagFinder:
+    """Finds tags by paper id. It reads ahead only as needed, so tags in order need no memory."""
+
+    def __init__(self, tags: Iterable[TaggedPaper]) -> None:
+        self._unread = iter(tags)
+        self._passed: dict[str, list[list[str]]] = defaultdict(list)
+
+    def take(self, paper_id: str) -> list[str] | None:
+        """The label ids of the first unused entry for this paper."""
+        if self._passed.get(paper_id):
+            return self._passed[paper_id].pop(0)
+        for entry in self._unread:
+            ranked = [tag.id for tag in entry.tags]
+            if entry.id == paper_id:
+                return ranked
+            self._passed[entry.id].append(ranked)
+        return None
+
+    def left_over(self) -> int:
+        return sum(map(len, self._passed.values())) + sum(1 for _ in self._unread)
+
+
+def _count_labels(papers: Iterable[Paper], labels: _Labels) -> tuple[int, np.ndarray]:
+    total, counts = 0, Counter[int]()
+    for batch in corpus.in_batches(papers):
+        gold = labels.lists(corpus.frame_of(batch)["labels"].drop_nulls().to_list())
+        total += len(gold)
+        counts.update(gold.labels.tolist())
+    if not total:
+        raise PapertagError("none of the training papers has labels")
+    return total, np.array([counts[label] for label in range(max(counts, default=0) + 1)])
+
+
+def _summary(scorer: Scorer, labels: _Labels, **paper_counts: int) -> Evaluation:
+    if not scorer.gold.any():
+        raise PapertagError("none of the papers has labels, so there is nothing to compare with")
+    table = _label_table(scorer, labels)
+    outside = pl.col("position") >= labels.known if labels.vocabulary else pl.lit(False)
+    untrained = table.filter(~outside, training=0)["gold"].sum() if scorer.training else None
+    return Evaluation(
+        metrics=scorer.metrics(),
+        levels=scorer.levels(),
+        papers=scorer.papers,
+        gold_labels=int(scorer.gold.sum()),
+        untrained_labels=None if untrained is None else int(untrained),
+        unknown_labels=dict(table.filter(outside, pl.col("gold") > 0)["id", "gold"].iter_rows()),
+        _labels=table.drop("position"),
+        **paper_counts,
+    )
+
+
+def _label_table(scorer: Scorer, labels: _Labels) -> pl.DataFrame:
+    used = np.flatnonzero(scorer.gold + scorer.suggested[-1])
+    gold = scorer.gold[used]
+    columns = {"position": used}
+    if scorer.training:
+        columns["training"] = look_up(scorer.training[1], used, 0)
+    columns["gold"] = gold
+    for row, k in enumerate(scorer.cutoffs):
+        suggested, correct = scorer.suggested[row, used], scorer.correct[row, used]
+        columns |= {
+            f"suggested@{k}": suggested,
+            f"correct@{k}": correct,
+            f"precision@{k}": share(correct, suggested),
+            f"recall@{k}": share(correct, gold),
+            f"F1@{k}": share(2 * correct, suggested + gold),
+        }
+    table = labels.frame()[used].hstack(pl.DataFrame(columns))
+    return table.sort("gold", "id", descending=[True, False])

@@ -1,0 +1,31 @@
+"""`papertag convert` and `papertag vocab`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import papertag
+from papertag.cli import options, paths, terminal
+
+
+def convert(
+    papers: options.Papers, out: options.Out = None, encoding: options.Encoding = "utf-8"
+) -> None:
+    """Rewrite papers of any known format as JSON lines."""
+    paths.check(out, *papers)
+    with terminal.streaming_to(out):
+        count = papertag.write_papers(papertag.stream_papers(*papers, encoding=encoding), out)
+    terminal.wrote(count, "paper", out)
+
+
+def vocab(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A vocabulary of any known format.")],
+    out: options.Out = None,
+    encoding: options.Encoding = "utf-8",
+) -> None:
+    """Check a vocabulary, and rewrite it as a table."""
+    paths.check(out, file)
+    vocabulary = papertag.read_vocabulary(file, encoding=encoding)
+    papertag.write_vocabulary(vocabulary, out)
+    terminal.wrote(len(vocabulary), "label", out)

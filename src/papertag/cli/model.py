@@ -1,0 +1,41 @@
+"""`papertag info` and `papertag update`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import papertag
+from papertag.cli import options, paths, reports
+from papertag.cli.terminal import log
+from papertag.core.errors import counted, some
+
+
+def info(model: options.ModelFile, as_json: options.Json = False) -> None:
+    """Show how a model was trained."""
+    facts = papertag.load(model).info()
+    (reports.show_json if as_json else reports.show_facts)(facts)
+
+
+def update(
+    model: options.ModelFile,
+    vocab: Annotated[Path, typer.Option(metavar="FILE", help="The vocabulary's new release.")],
+    out: options.ModelOut,
+    as_json: options.Json = False,
+    encoding: options.Encoding = "utf-8",
+) -> None:
+    """Move a model to a new release of its vocabulary."""
+    paths.check_file(out, vocab)
+    vocabulary = papertag.read_vocabulary(vocab, encoding=encoding)
+    updated, changes = papertag.load(model).update(vocabulary)
+    updated.save(out)
+    log.info("Saved the model to %s.", out)
+    if as_json:
+        reports.show_json(asdict(changes))
+    else:
+        reports.show_facts({kind: _examples(ids) for kind, ids in asdict(changes).items()})
+
+
+def _examples(ids: list[str]) -> str:
+    return f"{counted(len(ids), 'label')}: {some(ids, 5)}" if ids else "none"

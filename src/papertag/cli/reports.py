@@ -1,0 +1,107 @@
+"""Results on standard output, laid out for people."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from papertag.cli.terminal import console, plain
+from papertag.core.errors import counted, some
+
+if TYPE_CHECKING:
+    from papertag.api.evaluation import Evaluation
+    from papertag.core.paper import Paper
+    from papertag.core.suggestions import TaggedPaper
+
+
+def show_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def show_line(text: str, style: str | None = None) -> None:
+    console().print(plain(text), style=style)
+
+
+def show_tagged(paper: "Paper", tagged: "TaggedPaper") -> None:
+    """A paper with its tags. Those among its own labels are marked."""
+    show_line(paper.title or "(no title)", "bold")
+    source = [paper.venue and paper.venue.name, paper.year, f"id {paper.id}"]
+    show_line(", ".join(str(part) for part in source if part), "dim")
+    for tag in tagged.tags:
+        mark, style = ("*", "green") if tag.id in (paper.labels or ()) else (" ", None)
+        show_line(f"  {mark} {tag.score:.2f}  {tag.name}", style)
+    show_line("")
+
+
+def show_evaluation(evaluation: "Evaluation") -> None:
+    rows: dict[str, dict[str, str]] = {}
+    for key, value in evaluation.metrics.items():
+        name, k = key.split("@")
+        rows.setdefault(name, {"Metric": name})[f"@{k}"] = f"{value:.4f}"
+    show_table(f"Scores on {counted(evaluation.papers, 'paper')}", list(rows.values()))
+    levels = [
+        {"Level": str(level)}
+        | {name: f"{value:.4f}" for name, value in values.items() if name != "papers"}
+        | {"Papers": f"{values['papers']:,}"}
+        for level, values in evaluation.levels.items()
+    ]
+    if levels:
+        show_table("Precision by taxonomy level", levels)
+    for note in _notes(evaluation):
+        show_line(note)
+
+
+def _notes(evaluation: "Evaluation") -> Iterable[str]:
+    gold = f"of the {counted(evaluation.gold_labels, 'gold label')}"
+    if unknown := evaluation.unknown_labels:
+        count = sum(unknown.values())
+        yield f"Not in the vocabulary, but still counted: {count:,} {gold} ({some(unknown)})."
+    if count := evaluation.untrained_labels or 0:
+        yield f"On no training paper, but still counted: {count:,} {gold}."
+    if count := evaluation.untagged_papers:
+        yield f"Not tagged yet, so left out: {counted(count, 'paper')}."
+    if count := evaluation.missing_papers:
+        yield f"Missing from the tags file, so scored zero: {counted(count, 'paper')}."
+    if count := evaluation.unmatched_tags:
+        yield f"Only in the tags file, so left out: {counted(count, 'paper')}."
+    if evaluation.untrained_labels is None:
+        yield "For PSP and PSnDCG, give the training papers with --train."
+
+
+def show_table(title: str, rows: Sequence[Mapping[str, str]]) -> None:
+    """A table with names in its first column and numbers in the others."""
+    from rich import box
+    from rich.table import Table
+
+    first, *others = rows[0]
+    table = Table(first, box=box.SIMPLE_HEAD, show_edge=False)
+    for heading in others:
+        table.add_column(heading, justify="right")
+    for row in rows:
+        table.add_row(*map(plain, row.values()))
+    show_line(title, "bold")
+    screen = console()
+    screen.width = 10_000  # a long line is better than a number cut short
+    screen.print(table, "")
+
+
+def show_facts(facts: Mapping[str, Any]) -> None:
+    """One name and its value a line."""
+    from rich.table import Column, Table
+
+    table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for name, value in facts.items():
+        table.add_row(plain(name.replace("_", " ")), plain(_readable(value)))
+    console().print(table)
+
+
+def _readable(value: Any) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case dict():
+            return "\n".join(f"{name}={setting}" for name, setting in value.items()) or "none"
+        case list() | tuple():
+            return ", ".join(map(str, value)) or "none"
+    return str(value)

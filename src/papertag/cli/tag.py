@@ -1,0 +1,29 @@
+"""`papertag tag`."""
+
+from itertools import chain
+from typing import Annotated
+
+import typer
+
+import papertag
+from papertag.cli import options, paths, terminal
+
+
+def tag(
+    model: options.ModelFile,
+    papers: options.Papers,
+    top: Annotated[int, typer.Option(metavar="K", help="The most tags for one paper.")] = 10,
+    min_score: Annotated[
+        float, typer.Option(metavar="S", help="Leave out tags that score less, from 0 to 1.")
+    ] = 0.0,
+    out: options.Out = None,
+    threads: options.Threads = None,
+    encoding: options.Encoding = "utf-8",
+) -> None:
+    """Suggest tags for papers, one JSON line a paper."""
+    paths.check(out, model, *papers)
+    stream = papertag.stream_papers(*papers, encoding=encoding)
+    batches = papertag.load(model).stream(stream, top=top, min_score=min_score, threads=threads)
+    with terminal.streaming_to(out):
+        count = papertag.write_tags(chain.from_iterable(batches), out)
+    terminal.wrote(count, "tagged paper", out)
