@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Corpus": "core.corpus",
     "Entity": "core.paper",
+    "Evaluation": "api.evaluation",
     "Label": "core.vocabulary",
     "LabelTrees": "trees.estimator",
     "Model": "api.model",
@@ -19,8 +20,17 @@ _HOMES = {
     "PapertagError": "core.errors",
     "Suggestions": "core.suggestions",
     "Vocabulary": "core.vocabulary",
+    "evaluate": "api.evaluation",
+    "evaluate_tags": "api.evaluation",
     "load": "api.model",
+    "read_papers": "formats",
+    "read_tags": "formats",
+    "read_vocabulary": "formats",
+    "stream_papers": "formats",
     "train": "api.training",
+    "write_papers": "formats",
+    "write_tags": "formats",
+    "write_vocabulary": "formats",
 }
 __all__ = sorted(_HOMES)
 

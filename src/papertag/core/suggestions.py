@@ -141,6 +141,16 @@ class Suggestions:
             yield TaggedPaper(self._ids[row], own, self._reasons.get(row))
 
 
+def concat(batches: Sequence[Suggestions], vocabulary: Vocabulary) -> Suggestions:
+    ids: list[str] = []
+    reasons: dict[int, str] = {}
+    for batch in batches:
+        reasons.update({len(ids) + row: reason for row, reason in batch._reasons.items()})
+        ids += batch._ids
+    ranking = Ranking.concat([batch._ranking for batch in batches])
+    return Suggestions(ids, ranking, vocabulary, reasons)
+
+
 def ranking_of(suggestions: Suggestions) -> Ranking:
     """The arrays behind `suggestions`. Not a method, to keep them out of the public API."""
     return suggestions._ranking

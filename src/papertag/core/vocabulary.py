@@ -122,6 +122,15 @@ def from_frame(frame: pl.DataFrame) -> Vocabulary:
     return vocabulary
 
 
+def to_bytes(vocabulary: Vocabulary) -> np.ndarray:
+    """JSON lines, as an array for the model file."""
+    return np.frombuffer(vocabulary._frame.write_ndjson().encode(), np.uint8)
+
+
+def from_bytes(lines: np.ndarray) -> Vocabulary:
+    return from_frame(pl.read_ndjson(lines.tobytes(), schema=SCHEMA))
+
+
 def positions_of(vocabulary: Vocabulary) -> dict[str, int]:
     return vocabulary._positions
 

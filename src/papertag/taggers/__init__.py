@@ -1,1 +1,18 @@
-"""Methods."""
+"""The tagging methods: one module each, and one line in `METHODS`."""
+
+from importlib import import_module
+
+from papertag.core.errors import PapertagError
+from papertag.taggers.protocol import Tagger
+
+METHODS = {
+    "parabel": "parabel.Parabel",
+}
+
+
+def tagger_class(method: str) -> type[Tagger]:
+    """Import a method only when it is asked for, since some need heavy packages."""
+    if method not in METHODS:
+        raise PapertagError(f"unknown method {method!r}. Choose from: {', '.join(METHODS)}")
+    module, name = METHODS[method].rsplit(".", 1)
+    return getattr(import_module(f"{__name__}.{module}"), name)

@@ -1,0 +1,97 @@
+"""From papers to a model: the checks that come before any method's `fit`."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import orjson
+import polars as pl
+import scipy.sparse as sp
+
+from papertag.api.model import Model
+from papertag.core.corpus import METADATA, Corpus, frame_of
+from papertag.core.errors import PapertagError, counted, some
+from papertag.core.labelling import LabelResolver, bare
+from papertag.core.paper import Paper
+from papertag.core.parallel import thread_count
+from papertag.core.settings import check_seed
+from papertag.core.vocabulary import Label, Vocabulary
+from papertag.taggers import tagger_class
+from papertag.taggers.protocol import Recipe
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    papers: Iterable[Paper],
+    vocabulary: Vocabulary | None = None,
+    *,
+    method: str = "parabel",
+    use: Sequence[str] | None = None,
+    settings: Mapping[str, object] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Model:
+    """Learn from the papers that are tagged.
+
+    Without a `vocabulary`, the labels are those on the papers. `use` picks from "venue",
+    "authors" and "references": all by default, and `()` for text alone. `settings` overrides
+    the method's defaults. The same `seed` gives the same model on any number of `threads`.
+    """
+    tagger = tagger_class(method)
+    chosen = tagger.settings_class().changed(settings or {})
+    recipe = Recipe(method, chosen, _metadata_kinds(use), check_seed(seed))
+    threads = thread_count(threads)
+    corpus = _tagged_only(papers if isinstance(papers, Corpus) else Corpus(papers))
+    if vocabulary is None:
+        vocabulary = _vocabulary_on(corpus)
+    targets = _targets(corpus, vocabulary)
+    counts = np.bincount(targets.indices, minlength=len(vocabulary))
+    fitted = tagger.fit(corpus, targets, vocabulary, recipe, threads)
+    return Model(vocabulary, recipe, fitted, len(corpus), counts)
+
+
+def _metadata_kinds(use: Sequence[str] | None) -> tuple[str, ...]:
+    if use is None:
+        return METADATA
+    wanted = {use} if isinstance(use, str) else set(use)
+    if unknown := sorted(wanted - set(METADATA)):
+        raise PapertagError(f"cannot use {some(unknown)}. Choose from: {', '.join(METADATA)}")
+    return tuple(kind for kind in METADATA if kind in wanted)
+
+
+def _tagged_only(corpus: Corpus) -> Corpus:
+    labels = frame_of(corpus)["labels"]
+    if not corpus:
+        raise PapertagError("there are no papers to train on")
+    if not labels.list.len().sum():
+        raise PapertagError(f"no labels to learn: none on the {counted(len(corpus), 'paper')} read")
+    if labels.null_count():
+        log.warning("Left out %s not tagged yet.", counted(labels.null_count(), "paper"))
+        return corpus[labels.is_not_null().to_numpy()]
+    return corpus
+
+
+def _vocabulary_on(corpus: Corpus) -> Vocabulary:
+    """The labels in use, under the names that a reader found beside them."""
+    frame = frame_of(corpus)
+    names: dict[str, str] = {}
+    for extra in frame["extra"].filter(frame["extra"].str.contains("label_names")):
+        found = orjson.loads(extra).get("label_names")
+        names.update(found if isinstance(found, dict) else {})
+    written = frame.select(pl.col("labels").explode().drop_nulls().unique(maintain_order=True))
+    ids = dict.fromkeys(filter(None, map(bare, written["labels"])))
+    return Vocabulary(Label(label_id, str(names.get(label_id) or "")) for label_id in ids)
+
+
+def _targets(corpus: Corpus, vocabulary: Vocabulary) -> sp.csr_array:
+    resolver = LabelResolver(vocabulary)
+    targets = resolver.matrix(frame_of(corpus)["labels"])
+    if missed := resolver.unknown.total():
+        examples = some(label for label, _ in resolver.unknown.most_common(4))
+        share = f"{missed:,} of {missed + targets.nnz:,} tags are not in the vocabulary"
+        if missed > targets.nnz:
+            ids = some(label.id for label in vocabulary)
+            raise PapertagError(f"{share}: the papers have {examples}, and its ids are {ids}")
+        log.warning("%s, and are left out: %s", share, examples)
+    return targets

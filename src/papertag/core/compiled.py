@@ -1,0 +1,79 @@
+"""What all compiled kernels share.
+
+Kernels check no bounds. Whoever calls one has validated its arrays, once, at the boundary.
+"""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+
+log = logging.getLogger(__name__)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile for this CPU on first use, keep the result on disk, and run without the GIL."""
+    return numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A step that only kernels call."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return numba.njit(error_model="numpy", **options)(function)
+
+
+@inlined
+def scramble(bits: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser: a hash of a key, or a random number from a counter."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inlined
+def offer(items: np.ndarray, scores: np.ndarray, row: int, item: int, score: float) -> None:
+    """Insert into a row of best-first lists, if good enough. Ties go to the lower item.
+
+    The rows start out filled with item -1 and score minus infinity.
+    """
+    place = last = items.shape[1] - 1
+    if score < scores[row, last] or (score == scores[row, last] and item > items[row, last]):
+        return
+    while place > 0 and (
+        score > scores[row, place - 1]
+        or (score == scores[row, place - 1] and item < items[row, place - 1])
+    ):
+        items[row, place] = items[row, place - 1]
+        scores[row, place] = scores[row, place - 1]
+        place -= 1
+    items[row, place] = item
+    scores[row, place] = score
+
+
+def empty_lists(rows: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Items and scores for `offer` to fill."""
+    shape = (rows, max(length, 1))
+    return np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32)
+
+
+class _FirstRunNotice(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("papertag."):
+            _announce()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+@cache
+def _announce() -> None:
+    log.info("Compiling for this computer's processor. This takes some seconds, the first time.")
+
+
+event.register("numba:compile", _FirstRunNotice())

@@ -1,0 +1,62 @@
+"""Trained label trees as flat arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from papertag.core import state as stored
+from papertag.core.state import State
+from papertag.trees.lanes import LANES
+
+
+class Forest(NamedTuple):
+    """Nodes are numbered level by level, roots first. Each owns a run of panels.
+
+    A panel holds up to `LANES` classifiers. Its row of `outputs` says what each lane scores: a
+    label in a leaf, a child node elsewhere, or nothing (-1). Feature `feature_count` is the bias.
+    """
+
+    trees: int
+    feature_count: int
+    label_count: int
+    node_starts: np.ndarray  # each node's panels
+    outputs: np.ndarray
+    is_leaf: np.ndarray  # for each panel
+    panel_starts: np.ndarray  # each panel's entries in the three arrays below
+    features: np.ndarray
+    lanes: np.ndarray
+    weights: np.ndarray
+
+    def state(self) -> State:
+        return self._asdict()
+
+    @classmethod
+    def from_state(cls, state: State) -> "Forest":
+        trees, feature_count, label_count = (
+            stored.count(state, name) for name in ("trees", "feature_count", "label_count")
+        )
+        outputs = stored.array(state, "outputs", np.int32, None, LANES)
+        is_leaf = stored.array(state, "is_leaf", np.bool_, len(outputs))
+        node_starts = stored.starts(state, "node_starts", len(outputs))
+        nodes = len(node_starts) - 1
+        stored.require(1 <= trees <= nodes, "a tree has no root")
+        stored.require((outputs[is_leaf] < label_count).all(), "a leaf has an unknown label")
+        # Every node but the roots is the child of one earlier node, so searches end.
+        parents = np.repeat(np.arange(nodes), np.diff(node_starts) * LANES).reshape(-1, LANES)
+        links = (outputs >= 0) & ~is_leaf[:, None]
+        children = outputs[links]
+        is_tree = np.array_equal(children, np.arange(trees, nodes))
+        stored.require(is_tree and (children > parents[links]).all(), "the nodes form no trees")
+        weights = stored.array(state, "weights", np.float32)
+        return cls(
+            trees=trees,
+            feature_count=feature_count,
+            label_count=label_count,
+            node_starts=node_starts,
+            outputs=outputs,
+            is_leaf=is_leaf,
+            panel_starts=stored.starts(state, "panel_starts", len(weights), len(outputs)),
+            features=stored.indices(state, "features", np.uint32, feature_count + 1, len(weights)),
+            lanes=stored.indices(state, "lanes", np.uint8, LANES, len(weights)),
+            weights=weights,
+        )

@@ -1,0 +1,118 @@
+"""Growing a forest: cluster the labels from the root down, and train every node."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from papertag.core import progress
+from papertag.core.parallel import thread_map
+from papertag.core.rows import Rows, unit_rows
+from papertag.trees.clustering import split_in_halves, split_wide
+from papertag.trees.forest import Forest
+from papertag.trees.lanes import LANES
+from papertag.trees.local import localise
+from papertag.trees.settings import TreeSettings
+from papertag.trees.solver import Panel, train_node
+
+_WIDE_VECTOR_FLOOR = 0.04
+_LABELS_PER_JOB = 2048
+
+
+@dataclass(frozen=True)
+class _Node:
+    labels: np.ndarray
+    depth: int
+    seed: int
+
+
+def grow_forest(
+    features: Rows, targets: Any, settings: TreeSettings, seed: int, threads: int
+) -> Forest:
+    """Train on a papers-by-labels matrix of ones. Labels on no paper stay out of the trees.
+
+    Every node draws from its own seed, so the result does not depend on `threads`.
+    """
+    grower = _Grower(features, sp.csr_array(targets.T), settings, threads)
+    seeds = np.random.default_rng(seed).integers(2**62, size=settings.trees).tolist()
+    level = [_Node(grower.trained_labels, 0, tree_seed) for tree_seed in seeds]
+    nodes = len(level)
+    panels: list[Panel] = []
+    outputs, is_leaf, node_starts = [], [], [0]
+    with progress.task("Training label trees", settings.trees * len(level[0].labels)) as advance:
+        while level:
+            below: list[_Node] = []
+            grown = thread_map(grower.grow, level, threads, ahead=len(level))
+            for node, (children, own_panels) in zip(level, grown, strict=True):
+                own = np.arange(nodes, nodes + len(children)) if children else node.labels
+                outputs += [own, np.full(-len(own) % LANES, -1)]
+                is_leaf += [not children] * len(own_panels)
+                panels += own_panels
+                node_starts.append(len(panels))
+                below += children
+                nodes += len(children)
+                advance(0 if children else len(node.labels))
+            level = below
+    weight_features, lanes, weights = map(np.concatenate, zip(*panels, strict=True))
+    return Forest(
+        trees=settings.trees,
+        feature_count=features.width,
+        label_count=targets.shape[1],
+        node_starts=np.array(node_starts, np.int64),
+        outputs=np.concatenate(outputs).astype(np.int32).reshape(-1, LANES),
+        is_leaf=np.array(is_leaf),
+        panel_starts=np.cumsum([0] + [len(panel.weights) for panel in panels]),
+        features=weight_features,
+        lanes=lanes,
+        weights=weights,
+    )
+
+
+class _Grower:
+    def __init__(
+        self, features: Rows, by_label: sp.csr_array, settings: TreeSettings, threads: int
+    ) -> None:
+        self.settings = settings
+        self.papers = unit_rows(features, bias=True)
+        self.papers_by_label = Rows.of(by_label)
+        self.trained_labels = np.flatnonzero(np.diff(by_label.indptr))
+        self.vectors = self._label_vectors(unit_rows(features).to_scipy(), by_label, threads)
+        full_leaves = max(len(self.trained_labels) // settings.leaf_size, 1)
+        self.binary_depth = math.ceil(math.log2(full_leaves))
+
+    def grow(self, node: _Node) -> tuple[list[_Node], list[Panel]]:
+        """A node's children, which a leaf lacks, and its classifiers."""
+        random = np.random.default_rng(node.seed)
+        groups = self._split(node, random)
+        children = []
+        if groups is None:
+            groups = np.arange(len(node.labels))
+        else:
+            for group, seed in enumerate(random.integers(2**62, size=groups.max() + 1).tolist()):
+                children.append(_Node(node.labels[groups == group], node.depth + 1, seed))
+        data = (self.papers, self.papers_by_label)
+        return children, train_node(*data, node.labels, groups, self.settings, node.seed)
+
+    def _split(self, node: _Node, random: np.random.Generator) -> np.ndarray | None:
+        if self.settings.shape == "binary":
+            if node.depth == self.binary_depth:
+                return None
+            return split_in_halves(localise(self.vectors, node.labels)[0], random)
+        leaves = math.ceil(len(node.labels) / self.settings.leaf_size)
+        if leaves <= 2:
+            return None
+        count = min(leaves, self.settings.branching)
+        return split_wide(localise(self.vectors, node.labels)[0], count, random)
+
+    def _label_vectors(self, papers: sp.csr_array, by_label: sp.csr_array, threads: int) -> Rows:
+        """Each label's papers, summed and scaled to length 1."""
+        floor = _WIDE_VECTOR_FLOOR if self.settings.shape == "wide" else 0.0
+
+        def sums(first: int) -> Rows:
+            part = Rows.of(by_label[first : first + _LABELS_PER_JOB] @ papers)
+            return unit_rows(part, floor=floor)
+
+        firsts = range(0, by_label.shape[0], _LABELS_PER_JOB)
+        return Rows.stack(list(thread_map(sums, firsts, threads)))
