@@ -36,7 +36,7 @@ class Tokens(NamedTuple):
 
 def tokenise(texts: pl.Series) -> Tokens:
     offsets, data = utf8(_normalised(texts))
-    most = len(data) // 2 + len(texts) + 1
+    most = len(data) // 2 + len(texts)  # the tightest texts are like 'a b' and 'a肺'
     words = KeyLists(np.zeros_like(offsets), np.empty(most, np.uint64))
     ends, lengths = np.empty(most, np.int64), np.empty(most, np.int32)
     _cut(offsets, data, _kinds(), words, ends, lengths)

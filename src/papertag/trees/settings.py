@@ -13,10 +13,10 @@ class TreeSettings(Settings):
     trees: int = between(1, 100, default=3)
     branching: int = between(2, 1024, default=32)
     leaf_size: int = between(2, 100_000, default=64)
-    cost: float = between(1e-4, 1e4, default=1.0)
-    passes: int = between(1, 100_000, default=3)
+    cost: float = between(1e-4, 1e4, default=1.5)
+    passes: int = between(1, 100_000, default=4)
     tolerance: float = between(0, 10, default=0.1)
-    prune: float = between(0, 10, default=0.1)
+    prune: float = between(0, 10, default=0.15)
     beam: int = between(1, 100_000, default=10)
 
 
@@ -26,4 +26,6 @@ class ParabelTreeSettings(TreeSettings):
 
     shape: str = one_of("binary", "wide")
     leaf_size: int = between(2, 100_000, default=100)
+    cost: float = between(1e-4, 1e4, default=1.0)
     passes: int = between(1, 100_000, default=20)
+    prune: float = between(0, 10, default=0.1)

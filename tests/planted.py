@@ -1,0 +1,45 @@
+"""Made-up corpora in which the right tags are known."""
+
+import numpy as np
+
+from papertag import Corpus, Entity, Label, Paper, Vocabulary
+
+TOPICS = ["astronomy", "botany", "chemistry", "dentistry", "ecology", "forestry"]
+
+
+def vocabulary(topics=TOPICS):
+    """`science` above a label for each topic."""
+    leaves = [Label(f"T{n}", name, parents=["science"]) for n, name in enumerate(topics)]
+    return Vocabulary([Label("science", "Natural science"), *leaves])
+
+
+def corpus(size, *, seed=0, topics=6, signal=("words", "venue", "authors", "references")):
+    """Papers with one topic each, which shows in the fields named in `signal`."""
+    random = np.random.default_rng(seed)
+
+    def paper(number):
+        topic = number % topics
+
+        def draw(field, count, choices):
+            source = topic if field in signal else random.integers(topics)
+            return [f"{field[0]}{source}x{n}" for n in random.choice(choices, count, replace=False)]
+
+        filler = [f"filler{n}" for n in random.integers(30, size=6)]
+        return Paper(
+            f"{seed}-{number}",
+            " ".join(draw("words", 3, 8) + filler[:2]),
+            " ".join(draw("words", 2, 8) + filler[2:]),
+            year=2000 + int(random.integers(20)),
+            venue=Entity(*draw("venue", 1, 2)),
+            authors=[Entity(author) for author in draw("authors", 2, 6)],
+            references=draw("references", 3, 8),
+            labels=[f"T{topic}"],
+        )
+
+    return Corpus(map(paper, range(size)))
+
+
+def accuracy(model, papers):
+    """P@1."""
+    pairs = zip(model.tag(papers, top=1), papers, strict=True)
+    return np.mean([bool(got.tags) and got.tags[0].id in paper.labels for got, paper in pairs])

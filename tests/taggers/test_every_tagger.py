@@ -1,0 +1,131 @@
+"""The checks that every method passes."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import papertag
+from papertag import Label, Paper, PapertagError, Vocabulary
+from papertag.core import modelfile
+from papertag.core.corpus import BATCH_SIZE
+from papertag.taggers import METHODS
+from tests import planted
+
+PAPERS, NEW = planted.corpus(300), planted.corpus(60, seed=1)
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def method(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def model(method):
+    return papertag.train(PAPERS, planted.vocabulary(), method=method, threads=1)
+
+
+def test_it_learns(model):
+    assert planted.accuracy(model, NEW) > 0.95
+
+
+def test_tags_are_distinct_ranked_and_within_0_to_1(model):
+    for paper in model.tag(NEW, top=4):
+        scores = [tag.score for tag in paper.tags]
+        assert 1 <= len({tag.id for tag in paper.tags}) == len(scores) <= 4
+        assert scores == sorted(scores, reverse=True)
+        assert 0 <= scores[-1] <= scores[0] <= 1
+
+
+@pytest.mark.parametrize("size", [0, 1, BATCH_SIZE + 1])
+def test_every_paper_gets_its_own_answer_in_order(model, size):
+    papers = planted.corpus(size, seed=2)
+    tagged = list(model.tag(iter(papers), threads=2))
+    assert [paper.id for paper in tagged] == [paper.id for paper in papers]
+    assert tagged[-1:] == list(model.tag(papers[-1:]))
+    assert tagged[:1] == list(model.tag(papers[:1]))
+
+
+def test_streaming_reads_only_a_few_batches_ahead(model):
+    papers = iter([Paper("1", "w0x1")] * (20 * BATCH_SIZE))
+    next(model.stream(papers, threads=2))
+    assert len(list(papers)) >= 16 * BATCH_SIZE
+
+
+def test_threads_change_nothing(method, model):
+    again = papertag.train(PAPERS, planted.vocabulary(), method=method, threads=3)
+    assert list(again.tag(NEW, threads=3)) == list(model.tag(NEW, threads=1))
+
+
+def test_tagging_does_not_read_labels(model):
+    assert list(model.tag(replace(paper, labels=None) for paper in NEW)) == list(model.tag(NEW))
+
+
+def test_no_evidence_gives_no_tags_and_a_reason(model):
+    empty, unknown = model.tag([Paper("1"), Paper("2", "zzz", references=["nowhere"])])
+    assert empty.tags == unknown.tags == []
+    assert empty.reason == "the paper has no title, abstract, venue, authors or references"
+    assert "no evidence for a label in the paper's title or references" in unknown.reason
+
+
+def test_references_alone_are_enough(model):
+    bare = [Paper(paper.id, references=paper.references, labels=paper.labels) for paper in NEW]
+    assert planted.accuracy(model, bare) > 0.9
+
+
+def test_labels_on_every_paper_and_papers_with_none(method):
+    papers = [replace(paper, labels=[*paper.labels, "science"]) for paper in PAPERS]
+    model = papertag.train(papers, planted.vocabulary(), method=method)
+    assert all("science" in [tag.id for tag in paper.tags] for paper in model.tag(NEW, top=2))
+    papers = [replace(paper, labels=[]) if n % 5 == 0 else paper for n, paper in enumerate(PAPERS)]
+    assert planted.accuracy(papertag.train(papers, method=method), NEW) > 0.9
+
+
+def test_it_survives_a_file_and_a_trip_to_a_worker(model, tmp_path):
+    model.save(tmp_path / "model")
+    for copy in (papertag.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert list(copy.tag(NEW)) == list(model.tag(NEW))
+        assert copy.info() == model.info()
+        assert list(copy.vocabulary) == list(model.vocabulary)
+
+
+def test_a_new_release_keeps_ids_and_retires_before_the_cut(model, tmp_path):
+    labels = {label.id: label for label in model.vocabulary}
+    del labels["T0"]
+    labels["T1"].name, labels["T2"].retired = "plant science", True
+    updated, changes = model.update(Vocabulary([Label("new"), *reversed(labels.values())]))
+    assert (changes.added, changes.renamed, changes.retired) == (["new"], ["T1"], ["T0", "T2"])
+    updated.save(tmp_path / "model")
+    after = papertag.load(tmp_path / "model").tag(NEW, top=1)
+    for old, new in zip(model.tag(NEW), after, strict=True):
+        in_use = [tag.id for tag in old.tags if tag.id not in ("T0", "T2")]
+        assert [tag.id for tag in new.tags] == in_use[:1]
+    assert after[1].tags[0].name == "plant science"
+    assert updated.update(model.vocabulary)[1].restored == ["T0", "T2"]
+
+
+def arrays_in(state):
+    for name, value in state.items():
+        if isinstance(value, dict):
+            yield from arrays_in(value)
+        elif isinstance(value, np.ndarray) and value.size:
+            yield state, name
+
+
+def test_bad_arrays_under_a_good_checksum_never_reach_a_kernel(model, tmp_path):
+    path = tmp_path / "model"
+    model.save(path)
+    state = modelfile.read_state(path)
+    for holder, name in arrays_in(state["tagger"]):
+        sound = holder[name]
+        damages = [sound.astype(np.float16 if sound.itemsize == 1 else np.int8), sound[None]]
+        if sound.dtype.kind == "f":
+            damages.append(np.full_like(sound, np.nan))
+        elif sound.dtype.kind in "iu" and sound.dtype != np.uint64 and name != "json":
+            damages.append(np.full_like(sound, np.iinfo(sound.dtype).max))
+        for holder[name] in damages:
+            modelfile.write_state(path, state)
+            with pytest.raises(PapertagError, match="damaged"):
+                papertag.load(path)
+        holder[name] = sound
