@@ -3,7 +3,7 @@
 import re
 import reprlib
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Set
 from contextlib import suppress
 from typing import Any
 
@@ -93,9 +93,9 @@ def name_key(name: str) -> str:
     return " ".join(_WORD.findall(plain.casefold()))
 
 
-def respell(record: dict[str, Any], known: Collection[str]) -> None:
+def respell(record: dict[str, Any], known: Set[str]) -> None:
     """Rename keys such as "Title" to the known key that they mean, unless that is there too."""
-    for key in [key for key in record if key not in known]:
+    for key in sorted(record.keys() - known):
         meant = key.strip().lower()
         if meant in known and meant not in record:
             record[meant] = record.pop(key)
@@ -106,12 +106,14 @@ def extra(record: dict[str, Any]) -> dict[str, Any]:
     if not record:
         return record
     names = record.get("label_names", {})
-    if type(names) is not dict or not all(type(name) is str for name in names.values()):
+    if type(names) is not dict or not set(map(type, names.values())) <= {str}:
         raise wrong("label_names", "an object that gives a name for each label id", names)
-    layer: list[Any] = [record]
+    values = [value for value in record.values() if value is not names]
     for _ in range(MAX_NESTING):
-        values = (each.values() if type(each) is dict else each for each in layer)
-        layer = [value for group in values for value in group if type(value) in (dict, list)]
-        if not layer:
+        nested = [value for value in values if type(value) in (dict, list)]
+        if not nested:
             return record
+        values = [
+            inner for each in nested for inner in (each.values() if type(each) is dict else each)
+        ]
     raise PapertagError(f"the record nests deeper than the limit of {MAX_NESTING} levels")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from papertag.core.errors import PapertagError
 from papertag.core.paper import Entity, Paper
 from papertag.core.vocabulary import Label
 from papertag.formats import fields, folders, json_lines
@@ -89,11 +90,11 @@ def _labels(source: Source) -> Iterator[Label]:
             expected = "id, name and layer" if layered else "id and name"
             raise source.error(f"expected a label's {expected}, with tabs between", number)
         key, name, *rest = map(str.strip, row)
-        if layered:
-            with source.at(number):
-                yield Label(key, name, level=fields.level("".join(rest)))
-        else:
-            yield Label(key, name, synonyms=list(filter(None, rest)))
+        try:
+            level = fields.level("".join(rest)) if layered else None
+        except PapertagError as error:
+            raise source.error(str(error), number) from error
+        yield Label(key, name, level=level, synonyms=[] if layered else list(filter(None, rest)))
 
 
 def _labels_beside(source: Source, name: str) -> list[Label]:

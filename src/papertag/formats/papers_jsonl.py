@@ -48,7 +48,7 @@ def _entity(value: Any, field: str) -> Entity | None:
         name = fields.text(value, field)
         return Entity(name, name) if name else None
     if "id" not in value or "name" not in value:
-        fields.respell(value, ("id", "name"))
+        fields.respell(value, {"id", "name"})
         if value and "id" not in value and "name" not in value:
             raise fields.wrong(field, 'text or an object with "id" or "name"', value)
     name = fields.text(value.get("name"), field)

@@ -27,32 +27,25 @@ class Source:
     """One pass over a file's text, in which every line ends in a line feed.
 
     `head` is the start of the text, for recognising the format. `path` is None for standard input.
+    `blocks` gives the undecoded bytes instead, and ends with an empty one.
     """
 
     def __init__(self, path: Path | None, blocks: Iterator[bytes], encoding: str) -> None:
         self.path, self.encoding = path, encoding
         first = next(blocks, b"")
-        self._blocks = chain([first], blocks, [b""])
+        self.blocks = chain([first], blocks, [b""])
         head = first.decode(encoding, "replace").removeprefix("\ufeff")
         self.head = head.lstrip().replace("\r\n", "\n").replace("\r", "\n")
 
     def error(self, cause: str, line: int | None = None) -> InputError:
         return InputError(name_of(self.path), cause, line)
 
-    @contextmanager
-    def at(self, line: int) -> Iterator[None]:
-        """Give the file and line to the errors raised in this block."""
-        try:
-            yield
-        except PapertagError as error:
-            raise self.error(str(error), line) from error
-
     def chunks(self) -> Iterator[str]:
         """The text, in pieces that may end anywhere."""
         characters = codecs.getincrementaldecoder(self.encoding)()
         decoder = io.IncrementalNewlineDecoder(characters, translate=True)
         line = 1
-        for position, block in enumerate(self._blocks):
+        for position, block in enumerate(self.blocks):
             try:
                 text = decoder.decode(block, final=not block)
             except UnicodeError as error:

@@ -20,7 +20,7 @@ def encode_tags(tagged: Iterable[TaggedPaper]) -> Iterator[bytes]:
 
 
 def _tagged_paper(record: dict[str, Any]) -> TaggedPaper:
-    fields.respell(record, ("id", "tags", "reason"))
+    fields.respell(record, {"id", "tags", "reason"})
     if "tags" not in record:
         raise PapertagError(
             '"tags" is missing. A line looks like {"id": "1", "tags": [{"id": "a"}]}'
@@ -34,7 +34,7 @@ def _tagged_paper(record: dict[str, Any]) -> TaggedPaper:
 
 def _tag(value: Any) -> Tag:
     tag = value if type(value) is dict else {"id": value}
-    fields.respell(tag, ("id", "name", "score"))
+    fields.respell(tag, {"id", "name", "score"})
     label = fields.required(tag.get("id"), "tags[].id")
     try:
         score = float(tag.get("score") or 0)

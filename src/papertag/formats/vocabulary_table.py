@@ -7,7 +7,7 @@ from itertools import chain
 
 import polars as pl
 
-from papertag.core.errors import some
+from papertag.core.errors import PapertagError, some
 from papertag.core.vocabulary import Label, Vocabulary, frame_of
 from papertag.formats import fields, tables
 from papertag.formats.source import Source, name_of
@@ -43,8 +43,10 @@ def read_labels(source: Source) -> Iterator[Label]:
             known,
         )
     for number, cells in rows:
-        with source.at(number):
+        try:
             yield _label(dict(zip(columns, cells, strict=False)), translations)
+        except PapertagError as error:
+            raise source.error(str(error), number) from error
 
 
 def encode_labels(vocabulary: Vocabulary) -> Iterator[bytes]:
