@@ -21,6 +21,7 @@ format: .venv/installed-dev
 
 # One stamp for each extra, so that a change of dependencies installs them again.
 .venv/installed-%: pyproject.toml | .venv/created
+	@echo "Installing papertag and its dependencies into .venv. This may take a minute or two."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	@touch $@
 

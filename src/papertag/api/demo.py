@@ -9,7 +9,7 @@ import numpy as np
 from papertag.api.evaluation import Evaluation, evaluate
 from papertag.api.training import train
 from papertag.core.corpus import frame_of
-from papertag.core.errors import MissingExtraError, counted
+from papertag.core.errors import MissingExtraError
 from papertag.core.paper import Paper
 from papertag.core.suggestions import TaggedPaper
 from papertag.formats import read_papers
@@ -27,10 +27,11 @@ def run_demo() -> tuple[Evaluation, list[tuple[Paper, TaggedPaper]]]:
     records = _records()
     log.info("Reading MEDLINE records from the National Library of Medicine.")
     papers = read_papers(records)
+    papers = papers[frame_of(papers)["labels"].is_not_null().to_numpy()]
     held_out = frame_of(papers)["id"].cast(int).to_numpy() % 5 == 0
-    test = papers[held_out]
-    log.info("Setting %s of %s aside as a test.", f"{len(test):,}", counted(len(papers), "paper"))
-    model = train(papers[~held_out])
+    training, test = papers[~held_out], papers[held_out]
+    log.info(f"Training on {len(training):,} papers, and keeping {len(test):,} for the test.")
+    model = train(training)
     # Evenly spaced among the papers with an abstract, and not picked for their results.
     complete = test[frame_of(test)["abstract"].is_not_null().to_numpy()]
     examples = complete[np.arange(3) * len(complete) // 3]
