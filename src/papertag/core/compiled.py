@@ -16,16 +16,18 @@ log = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Kernels allocate nothing, so they need no reference counts, which threads would contend for.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: Function) -> Function:
     """Compile for this CPU on first use, keep the result on disk, and run without the GIL."""
-    return numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """A step that only kernels call."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return numba.njit(error_model="numpy", **options)(function)
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 @inlined

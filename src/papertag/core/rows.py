@@ -22,9 +22,9 @@ class Rows(NamedTuple):
         """From a valid scipy sparse matrix, sharing its arrays where the types allow."""
         matrix = matrix.tocsr()
         return cls(
-            np.require(matrix.indptr, np.int64, "CW"),
-            np.require(matrix.indices, np.int32, "CW").view(np.uint32),
-            np.require(matrix.data, np.float32, "CW"),
+            np.require(matrix.indptr, np.int64, ["C", "W"]),
+            np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32),
+            np.require(matrix.data, np.float32, ["C", "W"]),
             int(matrix.shape[1]),
         )
 
@@ -82,7 +82,7 @@ def _scale(rows: Rows, floor: float, unit: Rows) -> None:
             unit.columns[filled] = rows.columns[entry]
             unit.values[filled] = value
             squares += kept * value * value
-            filled += kept
+            filled += int(kept)
         scale = 1 / np.sqrt(squares)
         for entry in range(first, filled):
             unit.values[entry] *= scale

@@ -30,7 +30,7 @@ def array(state: State, name: str, dtype: type, *shape: int | None) -> np.ndarra
         f"{name} has the wrong shape",
     )
     require(value.dtype.kind != "f" or np.isfinite(value).all(), f"{name} is not finite")
-    return np.require(value, requirements="CAW")
+    return np.require(value, requirements=["C", "A", "W"])
 
 
 def indices(state: State, name: str, dtype: type, limit: int, *shape: int | None) -> np.ndarray:
