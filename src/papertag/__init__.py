@@ -4,7 +4,7 @@ The names in `__all__` are the public API. The subpackages are internal.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
@@ -19,6 +19,8 @@ _HOMES = {
     "Paper": "core.paper",
     "PapertagError": "core.errors",
     "Suggestions": "core.suggestions",
+    "Tag": "core.suggestions",
+    "TaggedPaper": "core.suggestions",
     "Vocabulary": "core.vocabulary",
     "evaluate": "api.evaluation",
     "evaluate_tags": "api.evaluation",
@@ -33,6 +35,31 @@ _HOMES = {
     "write_vocabulary": "formats",
 }
 __all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from papertag.api.evaluation import Evaluation as Evaluation
+    from papertag.api.evaluation import evaluate as evaluate
+    from papertag.api.evaluation import evaluate_tags as evaluate_tags
+    from papertag.api.model import Model as Model
+    from papertag.api.model import load as load
+    from papertag.api.training import train as train
+    from papertag.core.corpus import Corpus as Corpus
+    from papertag.core.errors import PapertagError as PapertagError
+    from papertag.core.paper import Entity as Entity
+    from papertag.core.paper import Paper as Paper
+    from papertag.core.suggestions import Suggestions as Suggestions
+    from papertag.core.suggestions import Tag as Tag
+    from papertag.core.suggestions import TaggedPaper as TaggedPaper
+    from papertag.core.vocabulary import Label as Label
+    from papertag.core.vocabulary import Vocabulary as Vocabulary
+    from papertag.formats import read_papers as read_papers
+    from papertag.formats import read_tags as read_tags
+    from papertag.formats import read_vocabulary as read_vocabulary
+    from papertag.formats import stream_papers as stream_papers
+    from papertag.formats import write_papers as write_papers
+    from papertag.formats import write_tags as write_tags
+    from papertag.formats import write_vocabulary as write_vocabulary
+    from papertag.trees.estimator import LabelTrees as LabelTrees
 
 
 def __getattr__(name: str) -> Any:

@@ -47,8 +47,12 @@ def train(
         vocabulary = _vocabulary_on(corpus)
     targets = _targets(corpus, vocabulary)
     counts = np.bincount(targets.indices, minlength=len(vocabulary))
+    labels = counted(int(np.count_nonzero(counts)), "label")
+    log.info("Learning %s from %s.", labels, counted(len(corpus), "paper"))
     fitted = tagger.fit(corpus, targets, vocabulary, recipe, threads)
-    return Model(vocabulary, recipe, fitted, len(corpus), counts)
+    model = Model(vocabulary, recipe, fitted, len(corpus), counts)
+    model.tag(corpus[:1], threads=1)  # compiles what tagging needs, so the user waits only once
+    return model
 
 
 def _metadata_kinds(use: Sequence[str] | None) -> tuple[str, ...]:
