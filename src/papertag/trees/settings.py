@@ -14,7 +14,7 @@ class TreeSettings(Settings):
     branching: int = between(2, 1024, default=32)
     leaf_size: int = between(2, 100_000, default=64)
     cost: float = between(1e-4, 1e4, default=1.5)
-    passes: int = between(1, 100_000, default=4)
+    passes: int = between(1, 100_000, default=3)
     tolerance: float = between(0, 10, default=0.1)
     prune: float = between(0, 10, default=0.15)
     beam: int = between(1, 100_000, default=10)

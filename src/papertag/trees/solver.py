@@ -59,7 +59,7 @@ def train_node(
     weights, duals = block(rows.width), block(found)
     order, steps = np.arange(found), np.empty(found, np.float32)
     kept = np.empty(rows.width, np.uint32)
-    solver = (float(settings.cost), settings.passes, float(settings.tolerance), seed)
+    solver = (float(settings.cost), _paces(settings), float(settings.tolerance), seed)
     panels = []
     for number, positive in enumerate(positives):
         in_use = (1 << min(LANES, count - number * LANES)) - 1
@@ -69,6 +69,16 @@ def train_node(
         _collect(weights, kept, features, panel)
         panels.append(panel)
     return panels
+
+
+def _paces(settings: TreeSettings) -> np.ndarray:
+    """How much of its exact step a coordinate takes in each pass. The optimum stays the same.
+
+    With few passes, long steps first get near it sooner, and short steps last keep the final
+    papers from jolting the weights.
+    """
+    first, last = (1.3, 0.4) if settings.shape == "wide" else (1, 1)
+    return np.linspace(first, last, settings.passes, dtype=np.float32)
 
 
 @kernel
@@ -99,7 +109,7 @@ def _solve(
     positive: np.ndarray,
     in_use: int,
     cost: float,
-    passes: int,
+    paces: np.ndarray,
     tolerance: float,
     seed: int,
     order: np.ndarray,
@@ -116,7 +126,7 @@ def _solve(
         steps[row] = 1 / (squares + 0.5 / cost)
     zero, one, ridge = spread(np.float32(0)), spread(np.float32(1)), spread(np.float32(0.5 / cost))
     active = np.uint32(in_use)
-    for sweep in range(passes):
+    for sweep in range(len(paces)):
         _shuffle(order, seed + sweep)
         highest = lowest_negated = spread(np.float32(-np.inf))
         for row in order:
@@ -129,7 +139,7 @@ def _solve(
             lowest_negated = larger(lowest_negated, zero - projected)
             if movable == 0:
                 continue
-            moved = larger(dual - projected * spread(steps[row]), zero)
+            moved = larger(dual - projected * spread(steps[row] * paces[sweep]), zero)
             store(duals, row, moved)
             change = (moved - dual) * sign
             for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
