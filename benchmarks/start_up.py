@@ -12,7 +12,7 @@ from corpora import row, timed
 
 TRAIN_AND_TAG = """
 import papertag
-papers = [papertag.Paper(str(n), f"a{n % 9} b{n % 250}", labels=[str(n % 250)]) for n in range(999)]
+papers = [papertag.Paper("1", f"a{n % 9} b{n % 250}", labels=[str(n % 250)]) for n in range(999)]
 papertag.train(papers).tag(papers)
 """
 

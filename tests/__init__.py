@@ -1,0 +1,1 @@
+"""A regular package, since the demo extra installs another one named `tests`."""
