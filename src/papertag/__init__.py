@@ -13,6 +13,7 @@ _HOMES = {
     "Corpus": "core.corpus",
     "Entity": "core.paper",
     "Evaluation": "api.evaluation",
+    "Evidence": "core.suggestions",
     "Label": "core.vocabulary",
     "LabelTrees": "trees.estimator",
     "Model": "api.model",
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from papertag.core.errors import PapertagError as PapertagError
     from papertag.core.paper import Entity as Entity
     from papertag.core.paper import Paper as Paper
+    from papertag.core.suggestions import Evidence as Evidence
     from papertag.core.suggestions import Suggestions as Suggestions
     from papertag.core.suggestions import Tag as Tag
     from papertag.core.suggestions import TaggedPaper as TaggedPaper

@@ -35,7 +35,7 @@ def run_demo() -> tuple[Evaluation, list[tuple[Paper, TaggedPaper]]]:
     # Evenly spaced among the papers with an abstract, and not picked for their results.
     complete = test[frame_of(test)["abstract"].is_not_null().to_numpy()]
     examples = complete[np.arange(3) * len(complete) // 3]
-    tagged = model.tag(examples, top=6)
+    tagged = model.tag(examples, top=6, explain=True)
     return evaluate(model, test), list(zip(examples, tagged, strict=True))
 
 

@@ -3,20 +3,26 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from papertag.api.model import Model, training_counts
+from papertag.api.model import Model, cut_off, training_counts
 from papertag.core import corpus, progress
 from papertag.core.errors import PapertagError
 from papertag.core.labelling import LabelResolver, bare
 from papertag.core.metrics import CUTOFFS, Scorer, look_up, share
 from papertag.core.paper import Paper
-from papertag.core.suggestions import Ranking, TaggedPaper, ranking_of
+from papertag.core.score_metrics import ScoreJudge
+from papertag.core.selection import Selection
+from papertag.core.suggestions import Ranking, Tag, TaggedPaper, ranking_of
 from papertag.core.vocabulary import Vocabulary, display_names, frame_of
+from papertag.taggers.protocol import Request
+
+_FIELDS = ("title", "abstract", *corpus.METADATA)
+_PLAIN_CUT_OFF = 0.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,10 +36,16 @@ class Evaluation:
     by id the ones outside the vocabulary, and `untrained_labels` is how many of the rest had no
     training paper (None if that is not known). `untagged_papers` were left out. `missing_papers`
     had no entry in the tags, and scored zero; `unmatched_tags` are entries that matched no paper.
+
+    `lacking` holds, for each field that some papers lack, their number and their P@k.
+    `calibration` and `cut_off` judge the scores, and are None if those do not lie in 0..1.
     """
 
     metrics: dict[str, float]
     levels: dict[int, dict[str, float]]
+    lacking: dict[str, dict[str, float]]
+    calibration: dict[str, Any] | None
+    cut_off: dict[str, float] | None
     papers: int
     untagged_papers: int
     missing_papers: int = 0
@@ -53,15 +65,28 @@ class Evaluation:
 
 
 def evaluate(
-    model: Model, papers: Iterable[Paper], *, k: Sequence[int] = CUTOFFS, threads: int | None = None
+    model: Model,
+    papers: Iterable[Paper],
+    *,
+    k: Sequence[int] = CUTOFFS,
+    min_score: float | None = None,
+    precision: float | None = None,
+    threads: int | None = None,
 ) -> Evaluation:
     """Tag `papers`, and compare the best `k` tags of each with its own labels.
+
+    The cut-off is `min_score`, or the score for `precision`. By default it is the one with the
+    best F1 on the model's held-out papers, or 0.5 if it has none.
 
     >>> evaluate(model, read_papers("test.jsonl")).metrics["P@5"]  # doctest: +SKIP
     """
     labels = _Labels(model.vocabulary)
     scorer = Scorer(k, labels.levels, training_counts(model))
-    waiting: deque[Sequence[str]] = deque()
+    if min_score is None and precision is None:
+        min_score = (model.info()["held_out"] or {}).get("cut_off", _PLAIN_CUT_OFF)
+    request = Request(scorer.depth, Selection(model.vocabulary).allowed)
+    judge = ScoreJudge(cut_off(model, min_score or 0.0, precision, request))
+    waiting: deque[Paper] = deque()
     untagged = 0
 
     def labelled() -> Iterator[Paper]:
@@ -70,12 +95,13 @@ def evaluate(
             if paper.labels is None:
                 untagged += 1
             else:
-                waiting.append(paper.labels)
+                waiting.append(paper)
                 yield paper
 
     for batch in model.stream(labelled(), top=scorer.depth, threads=threads):
-        scorer.add(ranking_of(batch), labels.lists(waiting.popleft() for _ in range(len(batch))))
-    return _summary(scorer, labels, untagged_papers=untagged)
+        own = [waiting.popleft() for _ in range(len(batch))]
+        _score(ranking_of(batch), own, labels, scorer, judge)
+    return _summary(scorer, judge, labels, untagged_papers=untagged)
 
 
 def evaluate_tags(
@@ -85,28 +111,32 @@ def evaluate_tags(
     vocabulary: Vocabulary | None = None,
     training: Iterable[Paper] | None = None,
     k: Sequence[int] = CUTOFFS,
+    min_score: float | None = None,
 ) -> Evaluation:
     """Compare any tool's `tags`, best first, with the labels of `papers`, matched by paper id.
 
     A `vocabulary` adds results by level, and lets labels be written as names. The `training`
-    papers that the tool learnt from add PSP@k and PSnDCG@k.
+    papers that the tool learnt from add PSP@k and PSnDCG@k. The cut-off is `min_score`, or 0.5.
     """
     labels, finder = _Labels(vocabulary), _TagFinder(tags)
     scorer = Scorer(k, labels.levels)
+    judge = ScoreJudge(_PLAIN_CUT_OFF if min_score is None else min_score)
     if training is not None:
         scorer.training = _count_labels(training, labels)
     untagged = missing = 0
+    stream = iter(papers)
     with progress.task("Scoring papers") as advance:
-        for batch in map(corpus.frame_of, corpus.in_batches(papers)):
-            found = [(finder.take(id_), gold) for id_, gold in batch["id", "labels"].iter_rows()]
-            pairs = [(ranked, gold) for ranked, gold in found if gold is not None]
+        while batch := list(islice(stream, corpus.BATCH_SIZE)):
+            found = [(finder.take(paper.id), paper) for paper in batch]
+            pairs = [(ranked, paper) for ranked, paper in found if paper.labels is not None]
             untagged += len(found) - len(pairs)
             missing += sum(ranked is None for ranked, _ in pairs)
-            ranking = labels.lists(ranked or () for ranked, _ in pairs)
-            scorer.add(ranking, labels.lists(gold for _, gold in pairs))
+            ranking = labels.ranked(ranked or () for ranked, _ in pairs)
+            _score(ranking, [paper for _, paper in pairs], labels, scorer, judge)
             advance(len(found))
     return _summary(
         scorer,
+        judge,
         labels,
         untagged_papers=untagged,
         missing_papers=missing,
@@ -137,6 +167,17 @@ class _Labels(dict[str, int]):
         flat = np.fromiter(chain.from_iterable(rows), np.int32)
         return Ranking(np.cumsum([0, *map(len, rows)]), flat, np.ones(len(flat), np.float32))
 
+    def ranked(self, papers: Iterable[Iterable[Tag]]) -> Ranking:
+        """Like `lists`, with the score that each label has where it first stands."""
+        rows: list[dict[int, float]] = []
+        for tags in papers:
+            rows.append({})
+            for tag in tags:
+                rows[-1].setdefault(self[tag.id], tag.score)
+        scores = np.fromiter(chain.from_iterable(row.values() for row in rows), np.float64)
+        flat = np.fromiter(chain.from_iterable(rows), np.int32)
+        return Ranking(np.cumsum([0, *map(len, rows)]), flat, scores)
+
     def frame(self) -> pl.DataFrame:
         """The id, name and level of every position."""
         others = pl.DataFrame({"id": list(self.others)}, schema={"id": pl.String})
@@ -151,17 +192,16 @@ class _TagFinder:
 
     def __init__(self, tags: Iterable[TaggedPaper]) -> None:
         self._unread = iter(tags)
-        self._passed: dict[str, list[list[str]]] = defaultdict(list)
+        self._passed: dict[str, list[Sequence[Tag]]] = defaultdict(list)
 
-    def take(self, paper_id: str) -> list[str] | None:
-        """The label ids of the first unused entry for this paper."""
+    def take(self, paper_id: str) -> Sequence[Tag] | None:
+        """The tags of the first unused entry for this paper."""
         if self._passed.get(paper_id):
             return self._passed[paper_id].pop(0)
         for entry in self._unread:
-            ranked = [tag.id for tag in entry.tags]
             if entry.id == paper_id:
-                return ranked
-            self._passed[entry.id].append(ranked)
+                return entry.tags
+            self._passed[entry.id].append(entry.tags)
         return None
 
     def left_over(self) -> int:
@@ -179,7 +219,16 @@ def _count_labels(papers: Iterable[Paper], labels: _Labels) -> tuple[int, np.nda
     return total, np.array([counts[label] for label in range(max(counts, default=0) + 1)])
 
 
-def _summary(scorer: Scorer, labels: _Labels, **paper_counts: int) -> Evaluation:
+def _score(
+    ranking: Ranking, papers: list[Paper], labels: _Labels, scorer: Scorer, judge: ScoreJudge
+) -> None:
+    gold = labels.lists(paper.labels or () for paper in papers)
+    lacking = {name: np.array([not getattr(own, name) for own in papers], bool) for name in _FIELDS}
+    scorer.add(ranking, gold, lacking)
+    judge.add(ranking, gold)
+
+
+def _summary(scorer: Scorer, judge: ScoreJudge, labels: _Labels, **paper_counts: int) -> Evaluation:
     if not scorer.gold.any():
         raise PapertagError("none of the papers has labels, so there is nothing to compare with")
     table = _label_table(scorer, labels)
@@ -188,6 +237,9 @@ def _summary(scorer: Scorer, labels: _Labels, **paper_counts: int) -> Evaluation
     return Evaluation(
         metrics=scorer.metrics(),
         levels=scorer.levels(),
+        lacking=scorer.groups(),
+        calibration=judge.calibration(),
+        cut_off=judge.at_cut_off(),
         papers=scorer.papers,
         gold_labels=int(scorer.gold.sum()),
         untrained_labels=None if untrained is None else int(untrained),

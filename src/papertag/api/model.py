@@ -1,9 +1,10 @@
 """A trained tagger together with its vocabulary: what one model file holds."""
 
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 import polars as pl
@@ -17,11 +18,27 @@ from papertag.core.errors import InputError, PapertagError
 from papertag.core.paper import Paper
 from papertag.core.parallel import thread_count, thread_map
 from papertag.core.releases import VocabularyChanges, merge_release
+from papertag.core.selection import Selection
 from papertag.core.state import State
 from papertag.core.suggestions import Suggestions, concat
 from papertag.core.vocabulary import Vocabulary
 from papertag.taggers import METHODS, tagger_class
 from papertag.taggers.protocol import Recipe, Request, Tagger
+
+log = logging.getLogger(__name__)
+
+
+class TagOptions(TypedDict, total=False):
+    top: int
+    min_score: float
+    precision: float | None
+    branches: Sequence[str]
+    levels: Sequence[int]
+    exclude: Sequence[str]
+    exclude_branches: Sequence[str]
+    ancestors: bool
+    explain: bool
+    threads: int | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,17 +59,9 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model: {self._recipe.method}, {len(self.vocabulary):,} labels>"
 
-    def tag(
-        self,
-        papers: Iterable[Paper],
-        *,
-        top: int = 10,
-        min_score: float = 0.0,
-        threads: int | None = None,
-    ) -> Suggestions:
-        """Each paper's best `top` tags, of those that score `min_score` or more."""
-        batches = self.stream(papers, top=top, min_score=min_score, threads=threads)
-        return concat(list(batches), self.vocabulary)
+    def tag(self, papers: Iterable[Paper], **options: Unpack[TagOptions]) -> Suggestions:
+        """Each paper's best tags. The options are those of `stream`."""
+        return concat(list(self.stream(papers, **options)), self.vocabulary)
 
     def stream(
         self,
@@ -60,23 +69,41 @@ class Model:
         *,
         top: int = 10,
         min_score: float = 0.0,
+        precision: float | None = None,
+        branches: Sequence[str] = (),
+        levels: Sequence[int] = (),
+        exclude: Sequence[str] = (),
+        exclude_branches: Sequence[str] = (),
+        ancestors: bool = False,
+        explain: bool = False,
         threads: int | None = None,
     ) -> Iterator[Suggestions]:
-        """Like `tag`, a batch at a time, in memory that does not grow with the input."""
+        """Each paper's best `top` tags, a batch at a time, in memory that does not grow.
+
+        Tags must score `min_score`, or else enough that a share of `precision` of them were right
+        on the held-out papers. `branches` (labels, with all below them), `levels` and the
+        exclusions apply before the `top` are taken; `ancestors` are added afterwards. Labels may
+        be ids or names. With `explain`, each tag has its `evidence`.
+        """
         if top < 1:
             raise PapertagError(f"top must be 1 or more, not {top}")
-        if not 0 <= min_score <= 1:
-            raise PapertagError(f"the minimum score must be from 0 to 1, not {min_score}")
-        request = Request(top, ~vocabularies.frame_of(self.vocabulary)["retired"].to_numpy())
+        if explain and not self._tagger.explains:
+            raise PapertagError(f"the method {self._recipe.method} cannot explain its tags")
+        selection = Selection(self.vocabulary, branches, levels, exclude, exclude_branches)
+        request = Request(top, selection.allowed, explain)
+        min_score = cut_off(self, min_score, precision, request)
+        limited = bool(branches or levels or exclude or exclude_branches)
 
         def tag_batch(batch: Corpus) -> Suggestions:
             ranking = self._tagger.tag(batch, request)
-            untagged = np.flatnonzero(np.diff(ranking.starts) == 0)
-            reasons = dict(zip(untagged.tolist(), map(self._reason, batch[untagged]), strict=True))
+            ranking = selection.with_ancestors(ranking) if ancestors else ranking
+            untagged = np.flatnonzero(np.diff(ranking.starts) == 0).tolist()
+            reasons = {row: self._reason(batch[row], limited) for row in untagged}
             ids = frame_of(batch)["id"].to_list()
             return Suggestions(ids, ranking, self.vocabulary, reasons).above(min_score)
 
-        return thread_map(tag_batch, in_batches(papers), thread_count(threads))
+        batches = in_batches(papers, self._tagger.batch_size)
+        return thread_map(tag_batch, batches, thread_count(threads))
 
     def update(self, vocabulary: Vocabulary) -> tuple["Model", VocabularyChanges]:
         """This model under a new release of its vocabulary, without training, and what changed.
@@ -84,12 +111,13 @@ class Model:
         Labels that the release lacks are retired.
         """
         merged, changes = merge_release(self.vocabulary, vocabulary)
-        tagger = type(self._tagger).from_state(self._tagger.state(), merged, self._recipe)
+        tagger = self._tagger.under(merged)
         counts = np.pad(self._papers_per_label, (0, len(changes.added)))
         return replace(self, vocabulary=merged, _tagger=tagger, _papers_per_label=counts), changes
 
     def info(self) -> dict[str, Any]:
         """How the model was trained, as JSON values."""
+        held_out = self._tagger.held_out()
         return {
             "method": self._recipe.method,
             "settings": asdict(self._recipe.settings),
@@ -98,7 +126,8 @@ class Model:
             "papers": self._papers,
             "labels": len(self.vocabulary),
             "trained_labels": int(np.count_nonzero(self._papers_per_label)),
-            "calibrated": False,
+            "calibrated": held_out is not None,
+            "held_out": held_out and held_out.summary(),
             "format": modelfile.FORMAT_VERSION,
             "papertag": self._trained_by,
         }
@@ -115,10 +144,11 @@ class Model:
         }
         modelfile.write_state(path, state)
 
-    def _reason(self, paper: Paper) -> str:
+    def _reason(self, paper: Paper, limited: bool) -> str:
         fields = ["title", "abstract", *self._recipe.use]
         if present := [field for field in fields if getattr(paper, field)]:
-            return f"the model found no evidence for a label in the paper's {_listed(present)}"
+            label = "an allowed label" if limited else "a label"
+            return f"the model found no evidence for {label} in the paper's {_listed(present)}"
         return f"the paper has no {_listed(fields)}"
 
 
@@ -130,6 +160,24 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise
     except (LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(path, f"the model is damaged: {error}") from error
+
+
+def cut_off(model: Model, min_score: float, precision: float | None, request: Request) -> float:
+    """The lowest score to keep, whichever way the user asked for it."""
+    if not 0 <= min_score <= 1:
+        raise PapertagError(f"the minimum score must be from 0 to 1, not {min_score}")
+    if precision is None:
+        return min_score
+    if min_score:
+        raise PapertagError("give a minimum score or a precision, not both")
+    if (held_out := model._tagger.held_out()) is None:
+        raise PapertagError(
+            "this model's scores are not calibrated, so it cannot aim at a precision. "
+            "Give a minimum score, or train the auto method on more papers"
+        )
+    score = held_out.cut_off(precision, request.top, request.allowed)
+    log.info("For a precision of %g, tags must score %g or more.", precision, score)
+    return score
 
 
 def training_counts(model: Model) -> tuple[int, np.ndarray]:

@@ -26,7 +26,7 @@ def train(
     papers: Iterable[Paper],
     vocabulary: Vocabulary | None = None,
     *,
-    method: str = "parabel",
+    method: str = "auto",
     use: Sequence[str] | None = None,
     settings: Mapping[str, object] | None = None,
     seed: int = 0,

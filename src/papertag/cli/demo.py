@@ -10,7 +10,8 @@ def demo() -> None:
     evaluation, examples = run_demo()
     reports.show_line("")
     reports.show_evaluation(evaluation)
-    reports.show_line("\nSome of those papers. A * marks the tags that NLM's indexers gave too.\n")
+    reports.show_line("\nSome of those papers, with each tag's probability and main reasons.")
+    reports.show_line("A * marks the tags that NLM's indexers gave too.\n")
     for paper, tagged in examples:
         reports.show_tagged(paper, tagged)
     reports.show_line(CREDIT)

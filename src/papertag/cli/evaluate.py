@@ -33,6 +33,10 @@ def evaluate(
     k: Annotated[
         str, typer.Option("--k", metavar="LIST", help="How many of the best tags to score.")
     ] = "1,3,5,10,20",
+    min_score: Annotated[
+        float | None, typer.Option(metavar="S", help="The cut-off for F1, from 0 to 1.")
+    ] = None,
+    precision: options.Precision = None,
     per_label: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each label's results as CSV or TSV.")
     ] = None,
@@ -41,10 +45,12 @@ def evaluate(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Score a model, or a tags file, on labelled papers."""
-    inputs, cutoffs = [*files, tags, vocab, *(train or ())], _cutoffs(k)
+    inputs, cutoffs = [*files, tags, vocab, *(train or ())], options.numbers(k, "--k")
     paths.check(None, *inputs)
     if per_label:
         paths.check_file(per_label, *inputs)
+    if tags and precision is not None:
+        raise PapertagError("--precision needs a model. With --tags, give --min-score")
     if tags:
         evaluation = papertag.evaluate_tags(
             papertag.read_tags(tags, encoding=encoding),
@@ -52,27 +58,27 @@ def evaluate(
             vocabulary=paths.vocabulary(vocab, files, encoding),
             training=paths.papers(*train, encoding=encoding) if train else None,
             k=cutoffs,
+            min_score=min_score,
         )
     elif train or vocab:
         raise PapertagError("--train and --vocab go with --tags. A model holds what they would add")
     elif len(files) < 2:
         raise PapertagError("name a model and then the papers, or a tags file with --tags")
     else:
-        papers = paths.papers(*files[1:], encoding=encoding)
-        evaluation = papertag.evaluate(papertag.load(files[0]), papers, k=cutoffs, threads=threads)
+        evaluation = papertag.evaluate(
+            papertag.load(files[0]),
+            paths.papers(*files[1:], encoding=encoding),
+            k=cutoffs,
+            min_score=min_score,
+            precision=precision,
+            threads=threads,
+        )
     if per_label:
         _write_table(evaluation.per_label(), per_label)
     if as_json:
         reports.show_json(evaluation.to_dict())
     else:
         reports.show_evaluation(evaluation)
-
-
-def _cutoffs(text: str) -> list[int]:
-    try:
-        return [int(item) for item in options.listed(text)]
-    except ValueError:
-        raise PapertagError(f"--k takes whole numbers such as 1,5,10, not {text!r}") from None
 
 
 def _write_table(rows: list[dict[str, Any]], path: Path) -> None:

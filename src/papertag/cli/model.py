@@ -15,7 +15,12 @@ from papertag.core.errors import counted, some
 def info(model: options.ModelFile, as_json: options.Json = False) -> None:
     """Show how a model was trained."""
     facts = papertag.load(model).info()
-    (reports.show_json if as_json else reports.show_facts)(facts)
+    if as_json:
+        reports.show_json(facts)
+    else:
+        held_out = facts.pop("held_out")
+        reports.show_facts(facts)
+        reports.show_held_out(held_out)
 
 
 def update(

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from papertag.core.errors import PapertagError
+
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A trained model.")]
 Papers = Annotated[
     list[Path],
@@ -21,9 +23,20 @@ Encoding = Annotated[
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="Threads to use.  [default: one a core]")
 ]
+Precision = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="Cut off at the score where this share of tags is right."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 
 
 def listed(text: str) -> list[str]:
     """The items of a comma-separated option."""
     return [item.strip() for item in text.split(",")]
+
+
+def numbers(text: str, option: str) -> list[int]:
+    try:
+        return [int(item) for item in listed(text)]
+    except ValueError:
+        raise PapertagError(f"{option} takes whole numbers such as 1,5,10, not {text!r}") from None

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -13,6 +14,14 @@ if TYPE_CHECKING:
     from papertag.api.evaluation import Evaluation
     from papertag.core.paper import Paper
     from papertag.core.suggestions import TaggedPaper
+
+_REASONS_SHOWN = 2
+_CUT_OFF_HEADINGS = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "micro_F1": "Micro F1",
+    "macro_F1": "Macro F1",
+}
 
 
 def show_json(value: object) -> None:
@@ -31,6 +40,9 @@ def show_tagged(paper: "Paper", tagged: "TaggedPaper") -> None:
     for tag in tagged.tags:
         mark, style = ("*", "green") if tag.id in (paper.labels or ()) else (" ", None)
         show_line(f"  {mark} {tag.score:.2f}  {tag.name}", style)
+        for reason in (tag.evidence or ())[:_REASONS_SHOWN]:
+            items = shorten("; ".join(reason.items[:3]), 70, placeholder=" ...")
+            show_line(f"            {reason.source}: {items}", "dim")
     show_line("")
 
 
@@ -40,16 +52,45 @@ def show_evaluation(evaluation: "Evaluation") -> None:
         name, k = key.split("@")
         rows.setdefault(name, {"Metric": name})[f"@{k}"] = f"{value:.4f}"
     show_table(f"Scores on {counted(evaluation.papers, 'paper')}", list(rows.values()))
-    levels = [
-        {"Level": str(level)}
-        | {name: f"{value:.4f}" for name, value in values.items() if name != "papers"}
-        | {"Papers": f"{values['papers']:,}"}
-        for level, values in evaluation.levels.items()
-    ]
-    if levels:
-        show_table("Precision by taxonomy level", levels)
+    _show_parts("Precision by taxonomy level", "Level", evaluation.levels)
+    _show_parts("Precision on papers that lack a field", "Field", evaluation.lacking)
+    if cut := evaluation.cut_off:
+        row = {"Tags a paper": f"{cut['tags_per_paper']:.1f}"}
+        row |= {heading: f"{cut[name]:.4f}" for name, heading in _CUT_OFF_HEADINGS.items()}
+        show_table(f"Tags that score {cut['score']:g} or more", [row])
+    if calibration := evaluation.calibration:
+        bins = [
+            {"Score": f"{own['from']:.1f} to {own['to']:.1f}", "Mean": f"{own['score']:.3f}"}
+            | {"Right": f"{own['right']:.3f}", "Tags": f"{own['tags']:,}"}
+            for own in calibration["bins"]
+        ]
+        show_table(
+            f"Calibration of the top 10: the expected error is {calibration['ECE']:.4f}", bins
+        )
     for note in _notes(evaluation):
         show_line(note)
+
+
+def show_held_out(results: Mapping[str, Any] | None) -> None:
+    """A model's precision on its held-out papers, and how much of it each kind of metadata gave."""
+    if not results:
+        return
+    precisions = f"P@1 is {results['P@1']:.4f} and P@5 is {results['P@5']:.4f}"
+    show_line(f"\nOn {counted(results['papers'], 'held-out paper')}, {precisions}.\n")
+    _show_parts("What the metadata added there", "Field", results["added"], sign="+")
+
+
+def _show_parts(
+    title: str, heading: str, parts: Mapping[Any, Mapping[str, float]], sign: str = ""
+) -> None:
+    rows = [
+        {heading: str(part)}
+        | {name: f"{value:{sign}.4f}" for name, value in values.items() if name != "papers"}
+        | {"Papers": f"{values['papers']:,}"}
+        for part, values in parts.items()
+    ]
+    if rows:
+        show_table(title, rows)
 
 
 def _notes(evaluation: "Evaluation") -> Iterable[str]:

@@ -16,6 +16,27 @@ def tag(
     min_score: Annotated[
         float, typer.Option(metavar="S", help="Leave out tags that score less, from 0 to 1.")
     ] = 0.0,
+    precision: options.Precision = None,
+    branch: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Only this label and those below it. May be repeated."),
+    ] = None,
+    level: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="Only labels on these levels.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="Never this label. May be repeated.")
+    ] = None,
+    exclude_branch: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Never this label or those below it. May be repeated."),
+    ] = None,
+    ancestors: Annotated[
+        bool, typer.Option("--ancestors", help="Add the labels above each tag.")
+    ] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the evidence for each tag.")
+    ] = False,
     out: options.Out = None,
     threads: options.Threads = None,
     encoding: options.Encoding = "utf-8",
@@ -23,7 +44,19 @@ def tag(
     """Suggest tags for papers, one JSON line a paper."""
     paths.check(out, model, *papers)
     stream = papertag.stream_papers(*papers, encoding=encoding)
-    batches = papertag.load(model).stream(stream, top=top, min_score=min_score, threads=threads)
+    batches = papertag.load(model).stream(
+        stream,
+        top=top,
+        min_score=min_score,
+        precision=precision,
+        branches=branch or (),
+        levels=[number for text in level or () for number in options.numbers(text, "--level")],
+        exclude=exclude or (),
+        exclude_branches=exclude_branch or (),
+        ancestors=ancestors,
+        explain=explain,
+        threads=threads,
+    )
     with terminal.streaming_to(out):
         count = papertag.write_tags(chain.from_iterable(batches), out)
     terminal.wrote(count, "tagged paper", out)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import papertag
-from papertag.cli import options, paths
+from papertag.cli import options, paths, reports
 from papertag.cli.terminal import log
 from papertag.core.errors import PapertagError
 
@@ -18,7 +18,7 @@ def train(
         Path | None,
         typer.Option(metavar="FILE", help="The vocabulary.  [default: the papers' own labels]"),
     ] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="How to learn.")] = "parabel",
+    method: Annotated[str, typer.Option(metavar="NAME", help="How to learn.")] = "auto",
     use: Annotated[
         str | None,
         typer.Option(
@@ -47,6 +47,7 @@ def train(
     )
     model.save(out)
     log.info("Saved the model to %s.", out)
+    reports.show_held_out(model.info()["held_out"])
 
 
 def _metadata(text: str) -> list[str]:

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -48,17 +49,26 @@ class Scorer:
         self._levels = levels if levels is not None and np.ptp(levels) else None
         # Each metric is a ratio: a row of numerators by cut-off, over a row of denominators.
         self._ratios: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, len(self.cutoffs))))
-        self._level_hits: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(self.cutoffs)))
-        self._level_papers: dict[int, int] = defaultdict(int)
+        # For a part of the papers: their number, and then their hits by cut-off.
+        counts = partial(np.zeros, 1 + len(self.cutoffs))
+        self._by_level: dict[int, np.ndarray] = defaultdict(counts)
+        self._groups: dict[str, np.ndarray] = defaultdict(counts)
 
-    def add(self, ranking: Ranking, gold: Ranking) -> None:
-        """Score a batch. No paper may repeat a label; the order and scores of `gold` are unused."""
+    def add(
+        self, ranking: Ranking, gold: Ranking, groups: Mapping[str, np.ndarray] | None = None
+    ) -> None:
+        """Score a batch. No paper may repeat a label; the order and scores of `gold` are unused.
+
+        `groups` marks, by name, papers whose P@k is also wanted apart.
+        """
         ranking = ranking.where(ranking.ranks < self.depth)
         width = 1 + int(max(ranking.labels.max(initial=0), gold.labels.max(initial=0)))
-        hit = np.isin(ranking.rows * width + ranking.labels, gold.rows * width + gold.labels)
+        hit = ranking.hits(gold)
         self.papers += len(gold)
         self._add_means(ranking, hit, gold)
         self._add_labels(ranking, hit, gold, width)
+        for name, marked in (groups or {}).items():
+            self._groups[name] += [marked.sum(), *self._top_sums(ranking, hit) @ marked]
         if self.training:
             self._add_propensity_scored(ranking, hit, gold, *self.training)
         if self._levels is not None:
@@ -74,14 +84,16 @@ class Scorer:
 
     def levels(self) -> dict[int, dict[str, float]]:
         """For each level, the papers with a gold label there, and their P@k."""
-        return {
-            level: {"papers": papers}
-            | {
-                f"P@{k}": hits / k / papers
-                for k, hits in zip(self.cutoffs, self._level_hits[level].tolist(), strict=True)
-            }
-            for level, papers in sorted(self._level_papers.items())
-        }
+        return {level: self._precisions(own) for level, own in sorted(self._by_level.items())}
+
+    def groups(self) -> dict[str, dict[str, float]]:
+        """For each group that is not empty, its papers and their P@k."""
+        return {name: self._precisions(own) for name, own in self._groups.items() if own[0]}
+
+    def _precisions(self, counts: np.ndarray) -> dict[str, float]:
+        papers, *hits = counts.tolist()
+        by_cutoff = zip(self.cutoffs, hits, strict=True)
+        return {"papers": int(papers)} | {f"P@{k}": own / k / papers for k, own in by_cutoff}
 
     def _add_means(self, ranking: Ranking, hit: np.ndarray, gold: Ranking) -> None:
         k, sizes = np.array(self.cutoffs)[:, None], np.diff(gold.starts)
@@ -112,8 +124,8 @@ class Scorer:
         ranked, wanted = (look_up(levels, lists.labels, NO_LEVEL) for lists in (ranking, gold))
         for level in np.unique(wanted[wanted != NO_LEVEL]).tolist():
             keep = ranked == level
-            self._level_hits[level] += self._top_sums(ranking.where(keep), hit[keep]).sum(axis=1)
-            self._level_papers[level] += len(np.unique(gold.rows[wanted == level]))
+            hits = self._top_sums(ranking.where(keep), hit[keep]).sum(axis=1)
+            self._by_level[level] += [len(np.unique(gold.rows[wanted == level])), *hits]
 
     def _add_labels(self, ranking: Ranking, hit: np.ndarray, gold: Ranking, width: int) -> None:
         if (more := width - len(self.gold)) > 0:

@@ -36,9 +36,72 @@ class Rows(NamedTuple):
         values = np.concatenate([part.values for part in parts])
         return cls(np.cumsum(lengths), columns, values, parts[0].width)
 
+    @classmethod
+    def of_entries(
+        cls, rows: np.ndarray, columns: np.ndarray, values: Any, shape: tuple[int, int]
+    ) -> "Rows":
+        """From entries whose `rows` ascend."""
+        starts = np.searchsorted(rows, np.arange(shape[0] + 1))
+        values = np.broadcast_to(values, len(rows)).astype(np.float32)
+        return cls(starts, columns.astype(np.uint32), values, shape[1])
+
+    @classmethod
+    def beside(cls, parts: Sequence["Rows"]) -> "Rows":
+        """One to the right of the other."""
+        return cls.of(sp.hstack([part.to_scipy() for part in parts], format="csr"))
+
     @property
     def height(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.height), self.lengths)
+
+    @property
+    def places(self) -> np.ndarray:
+        """Each entry's place in its row, from 0."""
+        return np.arange(len(self.columns)) - self.spread(self.starts[:-1])
+
+    def spread(self, by_row: np.ndarray) -> np.ndarray:
+        """A value for each row, repeated for each of its entries."""
+        return np.repeat(by_row, self.lengths)
+
+    def sums(self) -> np.ndarray:
+        return np.bincount(self.rows, self.values, self.height).astype(np.float32)
+
+    def column_counts(self) -> np.ndarray:
+        return np.bincount(self.columns, minlength=self.width).astype(np.float32)
+
+    def valued(self, values: Any) -> "Rows":
+        """The same entries with other values, or with one value for all."""
+        if np.ndim(values) == 0:
+            values = np.full(len(self.columns), values, np.float32)
+        return self._replace(values=np.require(values, np.float32, ["C", "W"]))
+
+    def times(self, by_column: np.ndarray) -> "Rows":
+        return self.valued(self.values * by_column.take(self.columns))
+
+    def over(self, by_row: np.ndarray) -> "Rows":
+        return self.valued(self.values / self.spread(by_row))
+
+    def where(self, keep: np.ndarray) -> "Rows":
+        """Only the entries marked in `keep`."""
+        entries = np.flatnonzero(keep)
+        starts = np.searchsorted(entries, self.starts)
+        return Rows(starts, self.columns.take(entries), self.values.take(entries), self.width)
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        starts, entries = gather(self.starts, chosen)
+        return Rows(starts, self.columns.take(entries), self.values.take(entries), self.width)
+
+    def transposed(self) -> "Rows":
+        return Rows.of(self.to_scipy().T)
 
     def part(self, first: int, last: int) -> "Rows":
         starts = self.starts[first : last + 1]
@@ -50,6 +113,14 @@ class Rows(NamedTuple):
         starts = self.starts.astype(np.int32) if small else self.starts
         arrays = (self.values, self.columns.view(np.int32), starts)
         return sp.csr_array(arrays, shape=(self.height, self.width))
+
+
+def gather(starts: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the `chosen` lists laid end to end: their new starts, and their entries' old places."""
+    firsts = starts[:-1][chosen]
+    lengths = starts[1:][chosen] - firsts
+    new_starts = np.append(0, np.cumsum(lengths))
+    return new_starts, np.repeat(firsts - new_starts[:-1], lengths) + np.arange(new_starts[-1])
 
 
 def unit_rows(rows: Rows, *, floor: float = 0.0, bias: bool = False) -> Rows:

@@ -8,16 +8,32 @@ import numpy as np
 import scipy.sparse as sp
 
 from papertag.core.errors import PapertagError
+from papertag.core.rows import Rows
 from papertag.core.vocabulary import Vocabulary, display_names, frame_of
 
 
 @dataclass(frozen=True, slots=True)
+class Evidence:
+    """One reason for a tag. `weight` is how far its `source` raised the score, in log-odds.
+
+    `items` are the words, names or titles that counted most. `ids` has the id of each, where
+    they are venues, authors, papers or labels.
+    """
+
+    source: str
+    weight: float
+    items: Sequence[str]
+    ids: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Tag:
-    """A suggested label. The score lies in 0..1."""
+    """A suggested label. The score lies in 0..1. `evidence` is None unless it was asked for."""
 
     id: str
     name: str
     score: float
+    evidence: Sequence[Evidence] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +52,12 @@ class Ranking:
     starts: np.ndarray
     labels: np.ndarray
     scores: np.ndarray
+    evidence: np.ndarray | None = None  # a list of `Evidence` for each entry
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Ranking":
+        """From rows whose entries stand best first."""
+        return cls(rows.starts, rows.columns.view(np.int32), rows.values)
 
     @classmethod
     def from_padded(cls, labels: np.ndarray, scores: np.ndarray) -> "Ranking":
@@ -48,7 +70,8 @@ class Ranking:
         lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
         labels = np.concatenate([np.empty(0, np.int32), *(part.labels for part in parts)])
         scores = np.concatenate([np.empty(0, np.float32), *(part.scores for part in parts)])
-        return cls(np.cumsum(lengths), labels, scores)
+        evidence = [part.evidence for part in parts if part.evidence is not None]
+        return cls(np.cumsum(lengths), labels, scores, np.hstack(evidence) if evidence else None)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -66,7 +89,19 @@ class Ranking:
     def where(self, keep: np.ndarray) -> "Ranking":
         """Only the entries marked in `keep`."""
         starts = np.append(0, np.cumsum(keep))[self.starts]
-        return Ranking(starts, self.labels[keep], self.scores[keep])
+        evidence = None if self.evidence is None else self.evidence[keep]
+        return Ranking(starts, self.labels[keep], self.scores[keep], evidence)
+
+    def above(self, min_score: float) -> np.ndarray:
+        """Mark the entries whose score, as users see it, is `min_score` or more."""
+        return rounded(self.scores) >= min_score
+
+    def hits(self, gold: "Ranking") -> np.ndarray:
+        """Mark the entries that the same paper has in `gold`."""
+        return np.isin(self.rows << 32 | self.labels, gold.rows << 32 | gold.labels)
+
+    def to_rows(self, label_count: int) -> Rows:
+        return Rows(self.starts, self.labels.view(np.uint32), self.scores, label_count)
 
     def to_sparse(self, label_count: int) -> sp.csr_array:
         shape = (len(self), label_count)
@@ -113,8 +148,7 @@ class Suggestions:
         """The tags that score `min_score` or more."""
         if not 0 <= min_score <= 1:
             raise PapertagError(f"the minimum score must lie between 0 and 1, not {min_score}")
-        keep = _rounded(self._ranking.scores) >= min_score
-        return self._where(keep, f"no tag scored {min_score:g} or more")
+        return self._where(self._ranking.above(min_score), f"no tag scored {min_score:g} or more")
 
     def to_sparse(self) -> sp.csr_array:
         """The scores as a papers-by-labels matrix, with columns in the vocabulary's order."""
@@ -133,8 +167,10 @@ class Suggestions:
         columns: list[list[Any]] = [
             frame_of(self._vocabulary)["id"].gather(labels).to_list(),
             display_names(self._vocabulary).gather(labels).to_list(),
-            _rounded(self._ranking.scores[entries]).tolist(),
+            rounded(self._ranking.scores[entries]).tolist(),
         ]
+        if self._ranking.evidence is not None:
+            columns.append(self._ranking.evidence[entries].tolist())
         tags = map(Tag, *columns)
         for row, count in enumerate(np.diff(starts).tolist(), first):
             own = [next(tags) for _ in range(count)]
@@ -156,5 +192,5 @@ def ranking_of(suggestions: Suggestions) -> Ranking:
     return suggestions._ranking
 
 
-def _rounded(scores: np.ndarray) -> np.ndarray:
+def rounded(scores: np.ndarray) -> np.ndarray:
     return scores.astype(np.float64).round(6)

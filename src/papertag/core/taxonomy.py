@@ -16,6 +16,11 @@ def depths(parents: sp.csr_array) -> np.ndarray:
     return _distances(parents, np.flatnonzero(np.diff(parents.indptr) == 0)).astype(np.int32) + 1
 
 
+def within(parents: sp.csr_array, tops: np.ndarray) -> np.ndarray:
+    """Mark the `tops` and all the labels below them."""
+    return np.isfinite(_distances(parents, tops))
+
+
 def links_closing_cycles(links: np.ndarray, size: int) -> np.ndarray:
     """Mark the links to cut so that no cycle is left.
 

@@ -2,16 +2,28 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from papertag.core.corpus import METADATA, Corpus, frame_of, metadata_ids
-from papertag.features.keys import KeyLists, chain, hash_lists
+from papertag.features.keys import KeyLists, chain, hash_lists, hash_strings
 from papertag.features.tokens import tokenise
 
 
 def metadata_keys(papers: Corpus, kind: str) -> KeyLists:
     """Each paper's distinct items of one kind, under keys that no word or other kind shares."""
-    return hash_lists(metadata_ids(papers, kind), salt=1 + METADATA.index(kind))
+    return hash_lists(metadata_ids(papers, kind), _salt(kind))
+
+
+def item_keys(ids: pl.Series, kind: str) -> np.ndarray:
+    """The key that `metadata_keys` gives each of these ids."""
+    return hash_strings(ids, _salt(kind))
+
+
+def work_keys(papers: Corpus) -> KeyLists:
+    """The keys under which each paper may stand among references: its id and its DOI."""
+    names = frame_of(papers).select(pl.concat_list("id", "doi")).to_series()
+    return hash_lists(names, _salt("references"))
 
 
 def bag(papers: Corpus, use: Sequence[str]) -> KeyLists:
@@ -19,3 +31,7 @@ def bag(papers: Corpus, use: Sequence[str]) -> KeyLists:
     text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
     words = tokenise(frame_of(papers).select(text).to_series()).words
     return chain([words, *(metadata_keys(papers, kind) for kind in use)])
+
+
+def _salt(kind: str) -> int:
+    return 1 + METADATA.index(kind)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from papertag.core.compiled import inlined, kernel, scramble
-from papertag.core.rows import Rows
+from papertag.core.rows import Rows, gather
 
 FNV_START = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
@@ -26,6 +26,21 @@ class KeyLists(NamedTuple):
     def rows(self) -> np.ndarray:
         """The paper of each key."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def take(self, chosen: np.ndarray) -> "KeyLists":
+        starts, entries = gather(self.starts, chosen)
+        return KeyLists(starts, self.keys.take(entries))
+
+    def where(self, keep: np.ndarray) -> "KeyLists":
+        return KeyLists(np.searchsorted(np.flatnonzero(keep), self.starts), self.keys[keep])
+
+    def merged(self, count: int) -> "KeyLists":
+        """Every `count` consecutive lists as one."""
+        return KeyLists(self.starts[::count].copy(), self.keys)
+
+    def room(self) -> np.ndarray:
+        """For each key, how many keys its list has from there on."""
+        return np.repeat(self.starts[1:], np.diff(self.starts)) - np.arange(len(self.keys))
 
 
 def chain(parts: Sequence[KeyLists]) -> KeyLists:
@@ -45,6 +60,13 @@ def chain(parts: Sequence[KeyLists]) -> KeyLists:
 @inlined
 def hash_step(state: np.uint64, unit: int) -> np.uint64:
     return (state ^ np.uint64(unit)) * _FNV_PRIME
+
+
+def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A key for each ordered pair of keys."""
+    mixed = first * np.uint64(0x9E3779B97F4A7C15) + second.astype(np.uint64, copy=False)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+    return mixed ^ (mixed >> np.uint64(32))
 
 
 def utf8(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -108,11 +130,39 @@ class KeyTable:
         _find(self._slots, keys, numbers)
         return numbers
 
+    def counts(self, lists: KeyLists) -> Rows:
+        """How often each key of the table stands in each list."""
+        return count_rows(lists.starts, self.find(lists.keys), len(self))
+
     def _reserve(self, size: int) -> None:
         if 2 * size > len(self._slots):
             keys = self.keys
             self._slots = np.zeros((2 << size.bit_length(), 2), np.uint64)
             _add(self._slots, 0, keys, np.empty(len(keys), np.int32))
+
+
+class KeyCounter:
+    """Counts keys batch by batch, and then keeps a column for those in enough lists."""
+
+    def __init__(self) -> None:
+        self._table = KeyTable()
+        self._parts: list[Rows] = []
+
+    def add(self, lists: KeyLists) -> None:
+        self._parts.append(count_rows(lists.starts, self._table.add(lists.keys), len(self._table)))
+
+    def finish(self, min_lists: int) -> tuple[np.ndarray, Rows]:
+        """The keys by column, and the counts of all the lists."""
+        parts = self._parts
+        lists = np.zeros(len(self._table), np.int64)
+        for part in parts:
+            lists[: part.width] += np.bincount(part.columns, minlength=part.width)
+        kept = lists >= min_lists
+        column, width = (np.cumsum(kept) - 1).astype(np.uint32), int(kept.sum())
+        for number, part in enumerate(parts):
+            part = part.where(kept.take(part.columns))
+            parts[number] = part._replace(columns=column.take(part.columns), width=width)
+        return self._table.keys[kept], Rows.stack(parts)
 
 
 def count_rows(starts: np.ndarray, numbers: np.ndarray, width: int) -> Rows:

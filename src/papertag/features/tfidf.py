@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from papertag.core import state as stored
-from papertag.core.rows import Rows
+from papertag.core.rows import Rows, unit_rows
 from papertag.core.state import State
-from papertag.features.keys import KeyLists, KeyTable, count_rows
+from papertag.features.keys import KeyCounter, KeyLists, KeyTable
 
 
 class Tfidf:
@@ -21,30 +21,21 @@ class Tfidf:
     @classmethod
     def fit(cls, batches: Iterable[KeyLists], min_papers: int) -> tuple[Self, Rows]:
         """Choose the columns. Also returns the counts of the papers that were read."""
-        table = KeyTable()
-        parts = [count_rows(starts, table.add(keys), len(table)) for starts, keys in batches]
-        papers = np.zeros(len(table), np.int64)
-        for part in parts:
-            papers[: part.width] += np.bincount(part.columns, minlength=part.width)
-        kept = papers >= min_papers
-        column = (np.cumsum(kept) - 1).astype(np.uint32)
-        for number, part in enumerate(parts):
-            entries = np.flatnonzero(kept.take(part.columns))
-            starts = np.searchsorted(entries, part.starts)
-            columns = column.take(part.columns.take(entries))
-            parts[number] = Rows(starts, columns, part.values.take(entries), int(kept.sum()))
-        counts = Rows.stack(parts)
-        idf = np.log(counts.height / papers[kept]).astype(np.float32)
-        return cls(table.keys[kept], idf), counts
+        counter = KeyCounter()
+        for lists in batches:
+            counter.add(lists)
+        keys, counts = counter.finish(min_papers)
+        idf = np.log(counts.height / np.bincount(counts.columns)).astype(np.float32)
+        return cls(keys, idf), counts
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def counts(self, lists: KeyLists) -> Rows:
-        return count_rows(lists.starts, self.table.find(lists.keys), len(self))
+        return self.table.counts(lists)
 
     def weighted(self, counts: Rows) -> Rows:
-        return counts._replace(values=counts.values * self.idf.take(counts.columns))
+        return counts.times(self.idf)
 
     def state(self) -> State:
         return {"keys": self.keys, "idf": self.idf}
@@ -53,3 +44,14 @@ class Tfidf:
     def from_state(cls, state: State) -> Self:
         keys = stored.array(state, "keys", np.uint64)
         return cls(keys, stored.array(state, "idf", np.float32, len(keys)))
+
+
+def smooth_idf(counts: Rows, min_papers: int = 1) -> np.ndarray:
+    """A weight above 0 for each column of at least `min_papers` rows, and 0 for the others."""
+    papers = counts.column_counts()
+    return (papers >= min_papers) * (np.log((counts.height + 1) / (papers + 1)) + np.float32(0.5))
+
+
+def unit_vectors(counts: Rows, idf: np.ndarray) -> Rows:
+    """Sublinear tf-idf, with rows of length 1."""
+    return unit_rows(counts.valued(1 + np.log(counts.values)).times(idf))

@@ -27,10 +27,11 @@ class Tokens(NamedTuple):
     lengths: np.ndarray
     data: np.ndarray
 
-    def spellings(self, positions: np.ndarray) -> list[str]:
-        """The words at these positions of `words.keys`."""
-        ends, data = self.ends[positions], self.data.tobytes()
-        spans = zip((ends - self.lengths[positions]).tolist(), ends.tolist(), strict=True)
+    def spellings(self, positions: np.ndarray, lasts: np.ndarray | None = None) -> list[str]:
+        """The words at these positions of `words.keys`, or the text from each one to its last."""
+        starts, data = self.ends[positions] - self.lengths[positions], self.data.tobytes()
+        ends = self.ends[positions if lasts is None else lasts]
+        spans = zip(starts.tolist(), ends.tolist(), strict=True)
         return [data[start:end].decode() for start, end in spans]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from papertag.core.errors import PapertagError
-from papertag.core.suggestions import Tag, TaggedPaper
+from papertag.core.suggestions import Evidence, Tag, TaggedPaper
 from papertag.formats import fields, json_lines
 from papertag.formats.source import Source
 
@@ -16,7 +16,11 @@ def read_tags(source: Source) -> Iterator[TaggedPaper]:
 def encode_tags(tagged: Iterable[TaggedPaper]) -> Iterator[bytes]:
     for paper in tagged:
         reason = {"reason": paper.reason} if paper.reason else {}
-        yield json_lines.encode({"id": paper.id, "tags": paper.tags, **reason})
+        tags = [
+            {"id": tag.id, "name": tag.name, "score": tag.score} if tag.evidence is None else tag
+            for tag in paper.tags
+        ]
+        yield json_lines.encode({"id": paper.id, "tags": tags, **reason})
 
 
 def _tagged_paper(record: dict[str, Any]) -> TaggedPaper:
@@ -40,4 +44,13 @@ def _tag(value: Any) -> Tag:
         score = float(tag.get("score") or 0)
     except (TypeError, ValueError) as error:
         raise fields.wrong("tags[].score", "a number", tag["score"]) from error
-    return Tag(label, fields.text(tag.get("name"), "tags[].name") or label, score)
+    name = fields.text(tag.get("name"), "tags[].name") or label
+    return Tag(label, name, score, _evidence(tag.get("evidence")))
+
+
+def _evidence(value: Any) -> list[Evidence] | None:
+    """Only papertag's own kind. Other tools' explanations play no part in scoring their tags."""
+    try:
+        return [Evidence(**reason) for reason in value]
+    except TypeError:
+        return None

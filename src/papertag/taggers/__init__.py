@@ -6,6 +6,7 @@ from papertag.core.errors import PapertagError
 from papertag.taggers.protocol import Tagger
 
 METHODS = {
+    "auto": "auto.tagger.Auto",
     "parabel": "parabel.Parabel",
 }
 

@@ -17,7 +17,7 @@ from papertag.core.suggestions import Ranking
 from papertag.core.vocabulary import Vocabulary
 from papertag.features.bags import bag
 from papertag.features.tfidf import Tfidf
-from papertag.taggers.protocol import Recipe, Request
+from papertag.taggers.protocol import Recipe, Request, Tagger
 from papertag.trees.forest import Forest
 from papertag.trees.growing import grow_forest
 from papertag.trees.search import search
@@ -30,7 +30,7 @@ class ParabelSettings(ParabelTreeSettings):
 
 
 @dataclass(frozen=True)
-class Parabel:
+class Parabel(Tagger):
     settings_class: ClassVar[type[Settings]] = ParabelSettings
 
     recipe: Recipe

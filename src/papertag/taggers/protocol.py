@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 import scipy.sparse as sp
 
-from papertag.core.corpus import Corpus
+from papertag.core.corpus import BATCH_SIZE, Corpus
+from papertag.core.held_out import HeldOut
 from papertag.core.settings import Settings
 from papertag.core.state import State
 from papertag.core.suggestions import Ranking
@@ -29,16 +30,18 @@ class Request:
 
     top: int
     allowed: np.ndarray
+    explain: bool = False
 
 
 class Tagger(Protocol):
     """A trained method. It never changes, so threads may share it.
 
-    Labels are positions in the vocabulary. A new vocabulary release only appends labels and
-    changes their descriptions, so `from_state` may get a longer vocabulary than `fit` did.
+    Labels are positions in the vocabulary. Subclass this for the defaults of the optional parts.
     """
 
     settings_class: ClassVar[type[Settings]]
+    batch_size: ClassVar[int] = BATCH_SIZE  # of the papers given to `tag`
+    explains: ClassVar[bool] = False  # whether `tag` heeds `Request.explain`
 
     @classmethod
     def fit(
@@ -63,3 +66,14 @@ class Tagger(Protocol):
     @classmethod
     def from_state(cls, state: State, vocabulary: Vocabulary, recipe: Recipe) -> Self:
         """Rebuild the tagger, checking every array that a kernel will index with."""
+
+    def held_out(self) -> HeldOut | None:
+        """Results on papers kept from training, if the scores are probabilities."""
+        return None
+
+    def under(self, vocabulary: Vocabulary) -> Self:
+        """This tagger for a new release, in which labels keep their positions and new ones follow.
+
+        By default nothing changes, so `from_state` may get a longer vocabulary than `fit` did.
+        """
+        return self

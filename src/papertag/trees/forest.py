@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from papertag.core import state as stored
 from papertag.core.state import State
@@ -26,6 +27,26 @@ class Forest(NamedTuple):
     features: np.ndarray
     lanes: np.ndarray
     weights: np.ndarray
+
+    def leading_to(self, allowed: np.ndarray) -> "Forest":
+        """Without the other labels, and without the nodes that have only those below them."""
+        nodes = np.repeat(np.arange(len(self.node_starts) - 1), np.diff(self.node_starts))
+        outputs, leaves, inner = self.outputs.copy(), self.is_leaf, ~self.is_leaf
+        outputs[leaves] = np.where(allowed[outputs[leaves]], outputs[leaves], -1)
+        while True:
+            in_use = np.bincount(nodes, (outputs >= 0).any(axis=1), len(self.node_starts)) > 0
+            children = np.where(in_use[outputs[inner]], outputs[inner], -1)
+            if np.array_equal(children, outputs[inner]):
+                return self._replace(outputs=outputs)
+            outputs[inner] = children
+
+    def label_weights(self) -> sp.csr_array:
+        """Features by labels: the weights of each label's own classifier, summed over the trees."""
+        panels = np.repeat(np.arange(len(self.outputs)), np.diff(self.panel_starts))
+        labels = self.outputs[panels, self.lanes]
+        own = self.is_leaf[panels] & (self.features < self.feature_count) & (labels >= 0)
+        entries = (self.weights[own], (self.features[own], labels[own]))
+        return sp.csr_array(entries, shape=(self.feature_count, self.label_count))
 
     def state(self) -> State:
         return self._asdict()

@@ -28,6 +28,8 @@ def search(
     forest: Forest, features: Rows, top: int, beam: int, allowed: np.ndarray | None = None
 ) -> Ranking:
     """The `top` labels of each row, among those marked in `allowed`, by mean path score."""
+    if allowed is not None and not allowed.all():
+        forest = forest.leading_to(allowed)
     papers = unit_rows(features, bias=True)
     walks = papers.height * forest.trees
     nodes = (np.arange(walks) % forest.trees)[:, None]
@@ -51,10 +53,8 @@ def search(
     np.exp(leaves.scores, out=leaves.scores)
     by_paper = np.argsort(leaves.walks, kind="stable")
     labels, scores = empty_lists(papers.height, min(top, forest.label_count))
-    if allowed is None:
-        allowed = np.ones(forest.label_count, np.bool_)
     totals = np.zeros(forest.label_count, np.float32)
-    _best_labels(forest, leaves, by_paper, allowed, totals, labels, scores)
+    _best_labels(forest, leaves, by_paper, totals, labels, scores)
     return Ranking.from_padded(labels, scores)
 
 
@@ -159,7 +159,6 @@ def _best_labels(
     forest: Forest,
     visits: _Visits,
     by_paper: np.ndarray,
-    allowed: np.ndarray,
     totals: np.ndarray,
     labels: np.ndarray,
     scores: np.ndarray,
@@ -179,7 +178,7 @@ def _best_labels(
                 label = forest.outputs[visits.panels[by_paper[place]], lane]
                 if label >= 0:
                     mean = totals[label] / np.float32(forest.trees)
-                    if mean >= scores[paper, -1] and mean > 0 and allowed[label]:
+                    if mean >= scores[paper, -1] and mean > 0:
                         offer(labels, scores, paper, label, mean)
                     totals[label] = 0
         first = last

@@ -1,0 +1,1 @@
+"""The default method: sources of evidence, weighed by a ranker. See docs/auto.md."""

@@ -1,0 +1,35 @@
+"""Reasons for tags. Each source in turn is shown an empty paper, and the tags are scored again."""
+
+import numpy as np
+
+from papertag.core.paper import Entity
+from papertag.core.rows import Rows
+from papertag.core.suggestions import Evidence
+from papertag.taggers.auto.panel import CONTEXT, Hearing
+from papertag.taggers.auto.ranker import Ranker
+
+_LEAST_WEIGHT = 0.1  # of a reason, but for a tag's strongest
+
+
+def explain(tags: Rows, hearing: Hearing, silence: Hearing, ranker: Ranker) -> np.ndarray:
+    """A list of `Evidence` for each tag. `silence` is the hearing of the same papers, emptied."""
+    whole = ranker.log_odds(hearing.measures(tags))
+    sources = {name: own for name, own in hearing.opinions.items() if name != CONTEXT}
+    found: list[list[Evidence]] = [[] for _ in whole]
+    for name, opinion in hearing.opinions.items():
+        without = Hearing(hearing.panel, hearing.query, sources | {name: silence.opinions[name]})
+        weights = (whole - ranker.log_odds(without.measures(tags))).astype(float).round(3)
+        for own, weight, grounds in zip(found, weights.tolist(), opinion.cite(tags), strict=True):
+            if weight > 0 and grounds:
+                own.append(_evidence(name, weight, grounds))
+    return np.fromiter(map(_notable, found), object, len(found))
+
+
+def _evidence(source: str, weight: float, grounds: list[Entity]) -> Evidence:
+    ids = [own.id for own in grounds if own.id]
+    return Evidence(source, weight, [own.name or own.id for own in grounds], ids)
+
+
+def _notable(reasons: list[Evidence]) -> list[Evidence]:
+    reasons = sorted(reasons, key=lambda own: -own.weight)
+    return reasons[:1] + [own for own in reasons[1:] if own.weight >= _LEAST_WEIGHT]

@@ -1,0 +1,80 @@
+"""The labelled papers that evidence is drawn from, as far as several sources need them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+
+from papertag.core import state as stored
+from papertag.core.corpus import Corpus, frame_of
+from papertag.core.rows import Rows, unit_rows
+from papertag.core.state import State
+from papertag.core.tables import Floats, Tables
+from papertag.core.vocabulary import Vocabulary
+from papertag.features.products import dots_at, heads
+from papertag.features.tfidf import smooth_idf, unit_vectors
+from papertag.taggers.auto.profiles import Profiles, Reader, years
+from papertag.taggers.protocol import Recipe
+
+_STEMS_KEPT = 64  # of each paper
+_TITLE_LENGTH = 200
+
+
+class Lesson(NamedTuple):
+    """What sources are fitted on."""
+
+    papers: Corpus
+    profiles: Profiles
+    targets: Rows
+    reader: Reader
+    vocabulary: Vocabulary
+    recipe: Recipe
+    threads: int
+
+    def take(self, chosen: np.ndarray) -> "Lesson":
+        profiles, targets = self.profiles.take(chosen), self.targets.take(chosen)
+        return self._replace(papers=self.papers[chosen], profiles=profiles, targets=targets)
+
+
+class Catalogue(NamedTuple):
+    """The training papers' ids and titles, with which reasons name them."""
+
+    ids: list[str]
+    titles: list[str]
+
+    def state(self) -> State:
+        return self._asdict()
+
+    @classmethod
+    def from_state(cls, state: State) -> "Catalogue":
+        catalogue = cls(list(state["ids"]), list(state["titles"]))
+        stored.require(len(catalogue.ids) == len(catalogue.titles), "a paper has no title")
+        return catalogue
+
+
+@dataclass(frozen=True)
+class Known(Tables):
+    catalogue: Catalogue
+    targets: Annotated[Rows, "papers", "labels"]
+    idf: Annotated[Floats, "stems"]
+    vectors: Annotated[Rows, "papers", "stems"]
+    years: Annotated[Floats, "dated papers"]  # ascending
+
+    @classmethod
+    def fit(cls, lesson: Lesson) -> Self:
+        frame = frame_of(lesson.papers)
+        titles = frame["title"].fill_null("").str.head(_TITLE_LENGTH)
+        catalogue = Catalogue(frame["id"].to_list(), titles.to_list())
+        idf = smooth_idf(lesson.profiles.stems)
+        vectors = unit_rows(heads(unit_vectors(lesson.profiles.stems, idf), _STEMS_KEPT))
+        dates = years(lesson.papers)
+        return cls(catalogue, lesson.targets, idf, vectors, np.sort(dates[~np.isnan(dates)]))
+
+    @cached_property
+    def label_counts(self) -> np.ndarray:
+        return self.targets.column_counts()
+
+    def likeness(self, vectors: Rows, neighbours: Rows) -> Rows:
+        """The `neighbours`, valued by the cosine of their text and the paper's."""
+        return neighbours.valued(dots_at(vectors, self.vectors, neighbours))

@@ -1,0 +1,119 @@
+"""All the sources together: candidates for each paper, and the measures that the ranker weighs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from papertag.core import state as stored
+from papertag.core.corpus import METADATA
+from papertag.core.rows import Rows
+from papertag.core.state import State
+from papertag.core.tables import Sizes
+from papertag.core.vocabulary import Vocabulary
+from papertag.features.names import NameIndex
+from papertag.features.products import best_sums, values_at
+from papertag.features.tfidf import unit_vectors
+from papertag.taggers.auto.context import Context
+from papertag.taggers.auto.known import Known, Lesson
+from papertag.taggers.auto.profiles import Query, years
+from papertag.taggers.auto.sources import SOURCES
+from papertag.taggers.auto.sources.names import Names
+from papertag.taggers.auto.sources.opinion import Measures, Opinion, Source, firsts
+
+CONTEXT = "related"
+_LIKELY = 20  # labels that form a candidate's context
+_PROPOSED = 400
+_NARROW = 0.5  # the share of the trained labels below which allowed ones are searched for
+
+
+@dataclass(frozen=True)
+class Panel:
+    vocabulary: Vocabulary
+    known: Known
+    context: Context
+    sources: dict[str, Source]
+
+    @classmethod
+    def fit(cls, lesson: Lesson) -> Self:
+        known = Known.fit(lesson)
+        used = [name for name in SOURCES if name not in METADATA or name in lesson.recipe.use]
+        sources = {name: SOURCES[name].fit(lesson, known) for name in used}
+        return cls(lesson.vocabulary, known, Context.fit(known, lesson.vocabulary), sources)
+
+    def hear(self, query: Query) -> "Hearing":
+        vectors = unit_vectors(query.profiles.stems, self.known.idf)
+        opinions = {k: own.consider(query, vectors, self.known) for k, own in self.sources.items()}
+        return Hearing(self, query, opinions)
+
+    def under(self, vocabulary: Vocabulary, old: NameIndex, new: NameIndex) -> "Panel":
+        """For a new release of the vocabulary, whose names went from `old` to `new`."""
+        known = self.known.grown("labels", len(vocabulary))
+        sources = {name: own.grown("labels", len(vocabulary)) for name, own in self.sources.items()}
+        sources |= {k: own.moved(old, new) for k, own in sources.items() if isinstance(own, Names)}
+        return Panel(vocabulary, known, Context.fit(known, vocabulary), sources)
+
+    def state(self) -> State:
+        sources = {name: own.state() for name, own in self.sources.items()}
+        return {"known": self.known.state(), "context": self.context.state(), "sources": sources}
+
+    @classmethod
+    def from_state(cls, state: State, vocabulary: Vocabulary, sizes: Sizes) -> Self:
+        known = Known.from_state(state["known"], sizes)
+        stored.require(len(known.catalogue.ids) == sizes["papers"], "a paper has no id")
+        sources = {k: SOURCES[k].from_state(own, sizes) for k, own in state["sources"].items()}
+        return cls(vocabulary, known, Context.from_state(state["context"], sizes), sources)
+
+
+class Hearing:
+    """The sources' opinions of one batch. A label's measures do not depend on the other candidates.
+
+    Proposals are blended as -ln(1 - p), whose sum combines chances as if they were independent.
+    """
+
+    def __init__(self, panel: Panel, query: Query, opinions: dict[str, Opinion]) -> None:
+        self.panel, self.query, self.opinions = panel, query, dict(opinions)
+        sources = [own for name, own in opinions.items() if name != CONTEXT]
+        direct = best_sums(_surprises(sources), _PROPOSED)
+        if CONTEXT not in opinions:
+            likely = direct.where(direct.places < _LIKELY)
+            likely = likely.valued(chances(likely.values))
+            self.opinions[CONTEXT] = panel.context.consider(likely, panel.vocabulary)
+        self.proposed = best_sums([direct, *_surprises([self.opinions[CONTEXT]])], _PROPOSED)
+
+    def candidates(self, count: int, allowed: np.ndarray | None = None) -> Rows:
+        """Each paper's `count` most promising labels."""
+        found = self.proposed
+        if allowed is not None and not allowed.all():
+            found = found.where(allowed[found.columns])
+            if allowed[self.panel.known.label_counts > 0].mean() < _NARROW:
+                searches = filter(None, (own.propose_among for own in self.opinions.values()))
+                found = best_sums([found, *(search(allowed) for search in searches)], count)
+        return found.where(found.places < count)
+
+    def measures(self, pairs: Rows) -> Measures:
+        known, proposed = self.panel.known, self.proposed
+        lengths, dates = np.diff(self.query.words.stems.starts), years(self.query.papers)
+        earlier = np.searchsorted(known.years, dates) / max(len(known.years), 1)
+        measures = {
+            "blend": values_at(proposed, pairs),
+            "blend rank": values_at(proposed.valued(1 / (proposed.places + 1)), pairs),
+            "blend best": pairs.spread(firsts(proposed)),
+            "label share": known.label_counts[pairs.columns] / known.targets.height,
+            "title length": pairs.spread(lengths[::2]),
+            "abstract length": pairs.spread(lengths[1::2]),
+            "newness": pairs.spread(np.where(np.isnan(dates), -1, earlier)),
+        }
+        parts = {name: opinion.measure(pairs) for name, opinion in self.opinions.items()}
+        return measures | {f"{k}: {name}": own[name] for k, own in parts.items() for name in own}
+
+
+def chances(blend: np.ndarray) -> np.ndarray:
+    """A blend as a rough probability. It is halved, as the sources are far from independent."""
+    return -np.expm1(-blend / 2)
+
+
+def _surprises(opinions: Iterable[Opinion]) -> list[Rows]:
+    proposals = (rows for opinion in opinions for rows in opinion.proposals)
+    return [own.valued(-np.log1p(-np.minimum(own.values, 0.95))) for own in proposals]

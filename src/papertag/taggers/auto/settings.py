@@ -1,0 +1,15 @@
+"""The few things about `auto` that a user may want to change. See docs/auto.md."""
+
+from dataclasses import dataclass
+
+from papertag.core.settings import Settings, between, one_of
+from papertag.features.words import LANGUAGES
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoSettings(Settings):
+    language: str = one_of(*LANGUAGES)  # of the stemmer
+    trees: int = between(1, 100, default=3)
+    candidates: int = between(10, 1000, default=100)
+    held_out: int = between(200, 1_000_000, default=12_000)
+    rounds: int = between(1, 10_000, default=300)

@@ -1,0 +1,119 @@
+"""Evidence from the words: label trees, each label's typical words, and telltale words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+
+from papertag.core import state as stored
+from papertag.core.paper import Entity
+from papertag.core.rows import Rows, unit_rows
+from papertag.core.state import State
+from papertag.core.tables import Floats, Sizes
+from papertag.features.products import best_products, dots_at, heads, products_at, values_at
+from papertag.features.tfidf import smooth_idf, unit_vectors
+from papertag.taggers.auto.known import Known, Lesson
+from papertag.taggers.auto.profiles import Profiles, Query
+from papertag.taggers.auto.sources.opinion import (
+    PROPOSALS,
+    Grounds,
+    Measures,
+    Opinion,
+    Source,
+    firsts,
+    grounds,
+)
+from papertag.trees.forest import Forest
+from papertag.trees.growing import grow_forest
+from papertag.trees.search import search
+from papertag.trees.settings import TreeSettings
+
+_BLOCKS = {"stems": 1.0, "pairs": 0.5, "title_grams": 0.5}  # the length of each in a tree's input
+_TREE_LABELS = 100
+_TYPICAL_STEMS = 100
+_LABELS_PER_STEM = 16
+_MAIN_STEMS = 32
+
+
+@dataclass(frozen=True)
+class Wording(Source):
+    idf: Annotated[Floats, "tree features"]
+    forest: Forest
+    typical: Annotated[Rows, "labels", "stems"]
+    telling: Annotated[Rows, "stems", "labels"]  # the share of a stem's papers with the label
+
+    @classmethod
+    def fit(cls, lesson: Lesson, known: Known) -> Self:
+        profiles, recipe = lesson.profiles, lesson.recipe
+        idf = np.concatenate([smooth_idf(getattr(profiles, name), 2) for name in _BLOCKS])
+        settings = TreeSettings(trees=recipe.settings.trees)
+        features, targets = _features(profiles, idf), known.targets.to_scipy()
+        forest = grow_forest(features, targets, settings, recipe.seed, lesson.threads)
+        typical = best_products(known.targets.transposed(), known.vectors, _TYPICAL_STEMS)
+        papers = known.vectors.transposed().valued(1)
+        telling = best_products(papers.over(papers.lengths + 2), known.targets, _LABELS_PER_STEM)
+        return cls(idf, forest, unit_rows(typical), telling)
+
+    @classmethod
+    def from_state(cls, state: State, sizes: Sizes) -> Self:
+        sizes["tree features"] = sizes["stems"] + sizes["pairs"] + sizes["grams"]
+        own = super().from_state(state, sizes)
+        stored.require(own.forest.feature_count == len(own.idf), "the trees have other features")
+        stored.require(own.forest.label_count <= sizes["labels"], "the trees have other labels")
+        return own
+
+    def consider(self, query: Query, vectors: Rows, known: Known) -> Opinion:
+        features = _features(query.profiles, self.idf)
+
+        def from_trees(allowed: np.ndarray | None) -> Rows:
+            ranking = search(self.forest, features, _TREE_LABELS, TreeSettings.beam, allowed)
+            # Without a feature, the biases alone would suggest the most frequent labels.
+            ranking = ranking.where(features.lengths[ranking.rows] > 0)
+            return ranking.to_rows(known.targets.width)
+
+        trees = from_trees(None)
+        main = heads(vectors, _MAIN_STEMS).valued(1)
+        telling = best_products(main, self.telling, PROPOSALS, largest=True)
+
+        def measure(pairs: Rows) -> Measures:
+            return {
+                "trees": values_at(trees, pairs),
+                "trees rank": values_at(trees.valued(1 / (trees.places + 1)), pairs),
+                "trees best": pairs.spread(firsts(trees)),
+                "trees total": pairs.spread(trees.sums()),
+                "typical": dots_at(vectors, self.typical, pairs),
+                "telling most": values_at(telling, pairs),
+                "telling sum": products_at(vectors, self.telling, pairs),
+            }
+
+        def cite(pairs: Rows) -> Grounds:
+            """The stems that add most to the label's own classifier and to its typical words."""
+            stems = query.words.stems
+            columns = query.reader.tables["stems"].find(stems.keys).tolist()
+            quotes = query.words.quote(np.arange(len(columns)))
+            papers = (stems.rows // 2).tolist()
+            spelt = {(p, c): word for p, c, word in zip(papers, columns, quotes, strict=True)}
+
+            def word(paper: int, column: int) -> Entity:
+                return Entity("", spelt[paper, column])
+
+            return grounds(vectors, self._stem_weights, pairs, word)
+
+        return Opinion([trees, telling.valued(telling.values / 2)], measure, cite, from_trees)
+
+    @cached_property
+    def _stem_weights(self) -> Rows:
+        weights = self.forest.label_weights()[: self.typical.width] / self.forest.trees
+        weights.resize(self.typical.width, self.typical.height)
+        return Rows.of(weights + self.typical.to_scipy().T)
+
+
+def _features(profiles: Profiles, idf: np.ndarray) -> Rows:
+    blocks, first = [], 0
+    for name, length in _BLOCKS.items():
+        counts = getattr(profiles, name)
+        unit = unit_vectors(counts, idf[first : first + counts.width])
+        blocks.append(unit.valued(unit.values * length))
+        first += counts.width
+    return Rows.beside(blocks)

@@ -1,0 +1,89 @@
+"""The parts of `auto`, put together as a `Tagger`."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import scipy.sparse as sp
+
+from papertag.core import progress
+from papertag.core.corpus import Corpus
+from papertag.core.held_out import HeldOut
+from papertag.core.rows import Rows
+from papertag.core.settings import Settings
+from papertag.core.state import State
+from papertag.core.suggestions import Ranking
+from papertag.core.vocabulary import Vocabulary
+from papertag.features.names import NameIndex
+from papertag.features.words import GRAM_COLUMNS
+from papertag.taggers.auto import holdout
+from papertag.taggers.auto.explaining import explain
+from papertag.taggers.auto.known import Lesson
+from papertag.taggers.auto.panel import Hearing, Panel
+from papertag.taggers.auto.profiles import Reader
+from papertag.taggers.auto.ranker import Ranker
+from papertag.taggers.auto.rehearsal import rehearse
+from papertag.taggers.auto.settings import AutoSettings
+from papertag.taggers.protocol import Recipe, Request, Tagger
+
+
+@dataclass(frozen=True)
+class Auto(Tagger):
+    settings_class: ClassVar[type[Settings]] = AutoSettings
+    batch_size: ClassVar[int] = 512
+    explains: ClassVar[bool] = True
+
+    recipe: Recipe
+    reader: Reader
+    panel: Panel
+    ranker: Ranker
+    results: HeldOut | None
+
+    @classmethod
+    def fit(
+        cls,
+        papers: Corpus,
+        targets: sp.csr_array,
+        vocabulary: Vocabulary,
+        recipe: Recipe,
+        threads: int,
+    ) -> Self:
+        with progress.task("Indexing the vocabulary"):
+            names = NameIndex.of(vocabulary, recipe.settings.language)
+        reader, profiles = Reader.fit(papers, names, recipe, threads)
+        lesson = Lesson(papers, profiles, Rows.of(targets), reader, vocabulary, recipe, threads)
+        ranker, results = rehearse(lesson)
+        return cls(recipe, reader, Panel.fit(lesson), ranker, results)
+
+    def tag(self, papers: Corpus, request: Request) -> Ranking:
+        hearing = self._hear(papers)
+        count = max(self.recipe.settings.candidates, request.top)
+        pairs = hearing.candidates(count, request.allowed)
+        tags = self.ranker.best(pairs, hearing.measures(pairs), request.top)
+        if not request.explain:
+            return Ranking.of(tags)
+        silence = self._hear(holdout.without(papers, holdout.FIELDS))
+        return replace(Ranking.of(tags), evidence=explain(tags, hearing, silence, self.ranker))
+
+    def held_out(self) -> HeldOut | None:
+        return self.results
+
+    def under(self, vocabulary: Vocabulary) -> Self:
+        names = NameIndex.of(vocabulary, self.recipe.settings.language)
+        panel = self.panel.under(vocabulary, self.reader.names, names)
+        return replace(self, reader=replace(self.reader, names=names), panel=panel)
+
+    def state(self) -> State:
+        parts = {name: getattr(self, name) for name in ("reader", "panel", "ranker", "results")}
+        return {name: part and part.state() for name, part in parts.items()}
+
+    @classmethod
+    def from_state(cls, state: State, vocabulary: Vocabulary, recipe: Recipe) -> Self:
+        sizes = {"labels": len(vocabulary), "grams": GRAM_COLUMNS}
+        reader = Reader.from_state(state["reader"], sizes)
+        sizes["links"] = len(reader.names.labels.columns)
+        panel = Panel.from_state(state["panel"], vocabulary, sizes)
+        results = state["results"] and HeldOut.from_state(state["results"], len(vocabulary))
+        return cls(recipe, reader, panel, Ranker.from_state(state["ranker"]), results or None)
+
+    def _hear(self, papers: Corpus) -> Hearing:
+        return self.panel.hear(self.reader.read(papers, self.recipe))
