@@ -19,6 +19,7 @@ from papertag.core.rows import Rows
 LANES = 32
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
+_WORDS = ir.VectorType(ir.IntType(32), LANES)
 _CACHE_LINE = 64
 
 
@@ -71,7 +72,7 @@ def spread(_: Any, value: Any) -> Any:
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         first = builder.insert_element(_VECTOR(None), args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.shuffle_vector(first, first, _WORDS(None))
 
     return _LANES(types.float32), emit
 
@@ -94,6 +95,18 @@ def choose(_: Any, bits: Any, chosen: Any, otherwise: Any) -> Any:
         return builder.select(builder.bitcast(args[0], _FLAGS), *args[1:])
 
     return _LANES(types.uint32, _LANES, _LANES), emit
+
+
+@intrinsic
+def masked(_: Any, lanes: Any, bits: Any) -> Any:
+    """Each lane, taken as 32 bits, with only these `bits` left."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        first = builder.insert_element(_WORDS(None), args[1], ir.IntType(32)(0))
+        mask = builder.shuffle_vector(first, first, _WORDS(None))
+        return builder.bitcast(builder.and_(builder.bitcast(args[0], _WORDS), mask), _VECTOR)
+
+    return _LANES(_LANES, types.uint32), emit
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

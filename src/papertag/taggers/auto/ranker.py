@@ -15,11 +15,10 @@ from papertag.taggers.auto.sources.opinion import Measures
 from papertag.trees.boosted import BoostedTrees, Examples
 
 _OPTIONS = {
-    "learning_rate": 0.1,
-    "num_leaves": 32,
+    "learning_rate": 0.15,
     "min_data_in_leaf": 50,
     "lambda_l2": 10,
-    "feature_fraction": 0.4,
+    "feature_fraction": 0.25,
     "max_bin": 63,
 }
 _HALF_TRUST = 20  # name matches of untrained labels at which the trees count half for such labels

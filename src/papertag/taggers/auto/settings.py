@@ -9,7 +9,7 @@ from papertag.features.words import LANGUAGES
 @dataclass(frozen=True, kw_only=True)
 class AutoSettings(Settings):
     language: str = one_of(*LANGUAGES)  # of the stemmer
-    trees: int = between(1, 100, default=3)
+    trees: int = between(1, 100, default=2)
     candidates: int = between(10, 1000, default=100)
     held_out: int = between(200, 1_000_000, default=12_000)
-    rounds: int = between(1, 10_000, default=300)
+    rounds: int = between(1, 10_000, default=220)

@@ -1,6 +1,6 @@
 """Evidence from the words: label trees, each label's typical words, and telltale words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -30,6 +30,7 @@ from papertag.trees.search import search
 from papertag.trees.settings import TreeSettings
 
 _BLOCKS = {"stems": 1.0, "pairs": 0.5, "title_grams": 0.5}  # the length of each in a tree's input
+_TREES = TreeSettings(beam=6, prune=0.2)  # the ranker makes up for what these save
 _TREE_LABELS = 100
 _TYPICAL_STEMS = 100
 _LABELS_PER_STEM = 16
@@ -47,7 +48,7 @@ class Wording(Source):
     def fit(cls, lesson: Lesson, known: Known) -> Self:
         profiles, recipe = lesson.profiles, lesson.recipe
         idf = np.concatenate([smooth_idf(getattr(profiles, name), 2) for name in _BLOCKS])
-        settings = TreeSettings(trees=recipe.settings.trees)
+        settings = replace(_TREES, trees=recipe.settings.trees)
         features, targets = _features(profiles, idf), known.targets.to_scipy()
         forest = grow_forest(features, targets, settings, recipe.seed, lesson.threads)
         typical = best_products(known.targets.transposed(), known.vectors, _TYPICAL_STEMS)
@@ -67,7 +68,7 @@ class Wording(Source):
         features = _features(query.profiles, self.idf)
 
         def from_trees(allowed: np.ndarray | None) -> Rows:
-            ranking = search(self.forest, features, _TREE_LABELS, TreeSettings.beam, allowed)
+            ranking = search(self.forest, features, _TREE_LABELS, _TREES.beam, allowed)
             # Without a feature, the biases alone would suggest the most frequent labels.
             ranking = ranking.where(features.lengths[ranking.rows] > 0)
             return ranking.to_rows(known.targets.width)
