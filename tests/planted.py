@@ -4,6 +4,7 @@ import numpy as np
 
 from papertag import Corpus, Entity, Label, Paper, Vocabulary
 
+FIELDS = ("words", "venue", "authors", "references")
 TOPICS = ["astronomy", "botany", "chemistry", "dentistry", "ecology", "forestry"]
 
 
@@ -13,7 +14,7 @@ def vocabulary(topics=TOPICS):
     return Vocabulary([Label("science", "Natural science"), *leaves])
 
 
-def corpus(size, *, seed=0, topics=6, signal=("words", "venue", "authors", "references")):
+def corpus(size, *, seed=0, topics=6, signal=FIELDS):
     """Papers with one topic each, which shows in the fields named in `signal`."""
     random = np.random.default_rng(seed)
 

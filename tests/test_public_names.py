@@ -1,9 +1,9 @@
 import papertag
 
 RELEASED = """
-    Corpus Entity Evaluation Label LabelTrees Model Paper PapertagError Suggestions Tag TaggedPaper
-    Vocabulary evaluate evaluate_tags load read_papers read_tags read_vocabulary stream_papers train
-    write_papers write_tags write_vocabulary
+    Corpus Entity Evaluation Evidence Label LabelTrees Model Paper PapertagError Suggestions Tag
+    TaggedPaper Vocabulary evaluate evaluate_tags load read_papers read_tags read_vocabulary
+    stream_papers train write_papers write_tags write_vocabulary
 """
 
 

@@ -1,5 +1,6 @@
-"""Models as releases wrote them. Add files for a new format or method; never rewrite one."""
+"""Models as releases wrote them. Add files with `keep.py`; never rewrite one."""
 
+import lzma
 from pathlib import Path
 
 import pytest
@@ -9,16 +10,17 @@ from papertag.core.modelfile import FORMAT_VERSION
 from papertag.taggers import METHODS
 
 FOLDER = Path(__file__).with_name("models")
-MODELS = sorted(FOLDER.glob("*.papertag"))
+MODELS = {path.name.partition(".")[0]: path for path in sorted(FOLDER.glob("*.papertag.xz"))}
 
 
 def test_each_method_has_a_model_of_the_current_format():
-    assert {f"{method}-{FORMAT_VERSION}" for method in METHODS} <= {path.stem for path in MODELS}
+    assert {f"{method}-{FORMAT_VERSION}" for method in METHODS} <= set(MODELS)
 
 
-@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
-def test_it_still_gives_its_tags(path):
-    tagged = papertag.load(path).tag(papertag.read_papers(FOLDER / "papers.jsonl"))
-    for got, kept in zip(tagged, papertag.read_tags(path.with_suffix(".jsonl")), strict=True):
+@pytest.mark.parametrize("name", MODELS)
+def test_it_still_gives_its_tags(name, tmp_path):
+    (tmp_path / name).write_bytes(lzma.decompress(MODELS[name].read_bytes()))
+    tagged = papertag.load(tmp_path / name).tag(papertag.read_papers(FOLDER / "papers.jsonl"))
+    for got, kept in zip(tagged, papertag.read_tags(FOLDER / f"{name}.jsonl"), strict=True):
         scores, expected = ({(t.id, t.name): t.score for t in own.tags} for own in (got, kept))
         assert scores == pytest.approx(expected, abs=1e-4)

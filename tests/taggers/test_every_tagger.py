@@ -129,3 +129,9 @@ def test_bad_arrays_under_a_good_checksum_never_reach_a_kernel(model, tmp_path):
             with pytest.raises(PapertagError, match="damaged"):
                 papertag.load(path)
         holder[name] = sound
+
+
+def test_filters_apply_before_the_cut(model):
+    assert {own.tags[0].id for own in model.tag(NEW, top=1, branches=["botany"])} == {"T1"}
+    for old, new in zip(model.tag(NEW), model.tag(NEW, top=2, exclude=["T0"]), strict=True):
+        assert [tag.id for tag in new.tags] == [tag.id for tag in old.tags if tag.id != "T0"][:2]

@@ -5,6 +5,10 @@ import pytest
 import scipy.sparse as sp
 
 from papertag import LabelTrees, PapertagError
+from papertag.core.rows import Rows
+from papertag.trees.growing import grow_forest
+from papertag.trees.search import search
+from papertag.trees.settings import TreeSettings
 from tests.trees import reference
 
 shapes = pytest.mark.parametrize("shape", ["wide", "binary"])
@@ -107,3 +111,11 @@ def test_misuse_is_named():
         LabelTrees(depth=3)
     with pytest.raises(PapertagError, match="beam must be a whole number from 1 to"):
         LabelTrees(beam=0)
+
+
+@pytest.mark.parametrize("shape", ["wide", "binary"])
+def test_a_narrow_beam_still_reaches_any_allowed_label(shape):
+    rows, settings = Rows.of(sp.eye_array(200)), TreeSettings(shape=shape, leaf_size=4, branching=4)
+    forest = grow_forest(rows, rows.to_scipy(), settings, seed=0, threads=1)
+    ranking = search(forest, rows, top=5, beam=1, allowed=np.arange(200) == 77)
+    assert ranking.labels.tolist() == [77] * 200

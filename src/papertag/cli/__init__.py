@@ -3,6 +3,8 @@
 Commands reach the library as `papertag.name`, which imports on first use, so `--help` stays fast.
 """
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -76,6 +78,9 @@ def _papertag(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. Typer itself ends quietly on Ctrl-C and on a closed pipe."""
+    # Looking for cycles among the objects of imported modules would take half a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="papertag")
     except (PapertagError, OSError) as error:

@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,22 @@ def scramble(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the cache. Any index is safe."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(
+            function, [address, *map(cgutils.int32_t, (0, 3, 1))]
+        )  # to read, to keep, data
+
+    return numba.void(array, numba.int64), emit
 
 
 @inlined

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from papertag.core.compiled import inlined, kernel
+from papertag.core.compiled import inlined, kernel, prefetch
 from papertag.core.rows import Rows
 
 _HALF = np.uint64(32)
+_AHEAD = 4  # rows
 
 
 def heads(rows: Rows, top: int) -> Rows:
@@ -136,6 +137,18 @@ def _entries(rows: Rows, row: int) -> range:
     return range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1]))
 
 
+@inlined
+def _foresee(wanted: np.ndarray, place: int, rows: Rows) -> None:
+    """Fetch rows that will soon be `wanted`, so that a matrix beyond the cache costs no more."""
+    soon = np.int64(place) + _AHEAD
+    if soon + _AHEAD < len(wanted):
+        prefetch(rows.starts, wanted[soon + _AHEAD])
+        first = rows.starts[wanted[soon]]
+        for entry in range(first, first + 64, 16):
+            prefetch(rows.columns, entry)
+            prefetch(rows.values, entry)
+
+
 @kernel
 def _heads(rows: Rows, bits: np.ndarray, top: int, starts: np.ndarray, heap: np.ndarray) -> None:
     for row in range(len(starts) - 1):
@@ -170,6 +183,7 @@ def _best(
     for row in range(len(starts) - 1):
         count = np.uint64(0)
         for entry in _entries(left, row):
+            _foresee(left.columns, entry, right)
             factor = left.values[entry]
             for other in _entries(right, left.columns[entry]):
                 column, term = right.columns[other], factor * right.values[other]
@@ -208,6 +222,7 @@ def _dots_at(left: Rows, right: Rows, pairs: Rows, dense: np.ndarray, found: np.
         for entry in _entries(left, row):
             dense[left.columns[entry]] = left.values[entry]
         for pair in _entries(pairs, row):
+            _foresee(pairs.columns, pair, right)
             total = np.float32(0)
             for other in _entries(right, pairs.columns[pair]):
                 total += dense[right.columns[other]] * right.values[other]

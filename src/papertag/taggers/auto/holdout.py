@@ -15,6 +15,7 @@ from papertag.core.corpus import SCHEMA, Corpus, frame_of, from_frame
 from papertag.taggers.auto.profiles import years
 
 _LARGEST_FOLD = 1 / 5  # so that the sources of a fold are nearly as good as the final ones
+_MOST_FOLDS, _PAPERS_REFITTED = 10, 80_000  # a small corpus has the time for smaller folds
 FIELDS = {
     "title": ["title"],
     "abstract": ["abstract"],
@@ -69,7 +70,8 @@ def folds(papers: Corpus, works: np.ndarray, wanted: int, seed: int) -> list[np.
     as when tagging a backlog. The ranker can tell the two cases apart by a paper's year.
     """
     total = min(wanted, len(papers))
-    count = max(2, math.ceil(total / (len(papers) * _LARGEST_FOLD)))
+    affordable = min(_MOST_FOLDS, _PAPERS_REFITTED // len(papers))
+    count = max(2, affordable, math.ceil(total / (len(papers) * _LARGEST_FOLD)))
     sizes = np.bincount(works)
     dates = np.full(len(sizes), -1, np.float32)
     np.fmax.at(dates, works, years(papers))

@@ -55,7 +55,7 @@ class Ranker:
         options = _OPTIONS | {"seed": seed % 2**31, "num_threads": threads}
         trees = BoostedTrees.fit(training.examples(), validation.examples(), rounds, options)
         measures = training.measures
-        seen = int(np.sum((measures["label share"] == 0) & (measures["name: mentions"] > 0)))
+        seen = int(np.sum((measures["label share"] == 0) & (measures.get("name: mentions", 0) > 0)))
         return cls(trees, tuple(measures), seen / (seen + _HALF_TRUST))
 
     def log_odds(self, measures: Measures) -> np.ndarray:

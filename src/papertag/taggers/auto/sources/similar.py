@@ -6,6 +6,8 @@ A search reads a fixed number of postings, so its cost does not grow with the tr
 from dataclasses import dataclass
 from typing import Annotated, Self
 
+import numpy as np
+
 from papertag.core.rows import Rows
 from papertag.core.tables import Floats
 from papertag.features.products import best_products, best_sums, dots_at, heads
@@ -22,7 +24,8 @@ from papertag.taggers.auto.sources.opinion import (
 )
 from papertag.taggers.auto.sources.votes import Votes
 
-_QUERY_TERMS = 32
+_QUERY_TERMS = 48
+_BUDGET = 3000  # postings read for a paper, those of its weightiest terms first
 _POSTINGS = 200  # the papers in which a term weighs most
 _SHORTLIST = 60
 _NEIGHBOURS = 30
@@ -68,5 +71,10 @@ def postings(vectors: Rows) -> Rows:
 
 def nearest(queries: Rows, vectors: Rows, by_term: Rows) -> Rows:
     """The rows of `vectors` with about the largest products, best first."""
-    shortlist = best_products(heads(queries, _QUERY_TERMS), by_term, _SHORTLIST)
+    terms = heads(queries, _QUERY_TERMS)
+    spent = np.append(
+        0, np.cumsum(by_term.starts[terms.columns + 1] - by_term.starts[terms.columns])
+    )
+    terms = terms.where(spent[:-1] - terms.spread(spent[terms.starts[:-1]]) < _BUDGET)
+    shortlist = best_products(terms, by_term, _SHORTLIST)
     return heads(shortlist.valued(dots_at(queries, vectors, shortlist)), _NEIGHBOURS)

@@ -1,0 +1,52 @@
+"""The accuracy and calibration of `auto`, and what each source of evidence is worth.
+
+python benchmarks/auto.py DATA [CORPUS...] [--sources]
+"""
+
+import argparse
+from pathlib import Path
+from unittest import mock
+
+from corpora import CORPORA, row, split
+
+import papertag
+from papertag.taggers.auto.context import Context
+from papertag.taggers.auto.sources import SOURCES
+from papertag.taggers.auto.sources.opinion import Opinion
+
+METRICS = ["P@1", "P@5", "PSP@5", "NDCG@20"]
+NO_OPINION = Opinion([], lambda pairs: {}, lambda pairs: [])
+
+
+def report(name: str, model: papertag.Model, test: papertag.Corpus) -> None:
+    result = papertag.evaluate(model, test, precision=0.8)
+    cut = result.cut_off
+    scores = [result.metrics[metric] for metric in METRICS]
+    row(name, *scores, result.calibration["ECE"], cut["precision"], cut["recall"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("corpora", nargs="*", default=CORPORA)
+    parser.add_argument("--sources", action="store_true", help="train without each source in turn")
+    options = parser.parse_args()
+    row("Corpus", *METRICS, "ECE", "Precision at 0.8", "Recall there")
+    for name in options.corpora:
+        train, test = split(options.data / name)
+        vocabulary = papertag.read_vocabulary(options.data / name / "vocab.tsv.gz")
+        if options.sources:
+            for source, kind in (SOURCES | {"related": Context}).items():
+                with mock.patch.object(kind, "consider", lambda *_: NO_OPINION):
+                    report(f"{name}, no {source}", papertag.train(train, vocabulary), test)
+            continue
+        report(name, model := papertag.train(train, vocabulary), test)
+        if name == "tibsid":
+            met = {(paper.title or "").casefold() for paper in train}
+            fresh = test[[(paper.title or "").casefold() not in met for paper in test]]
+            report(f"{name}, {len(fresh):,} new titles", model, fresh)
+        report(f"{name}, text only", papertag.train(train, vocabulary, use=()), test)
+
+
+if __name__ == "__main__":
+    main()

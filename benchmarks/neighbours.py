@@ -1,0 +1,59 @@
+"""How the time to index papers and find the neighbours of each grows with their number.
+
+    python benchmarks/neighbours.py DATA
+
+Every paper is also given the same venue, one shared author and one shared reference.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from corpora import row, timed
+
+import papertag
+from papertag.core.corpus import METADATA, frame_of
+from papertag.core.labelling import LabelResolver
+from papertag.core.rows import Rows
+from papertag.features.names import NameIndex
+from papertag.features.tfidf import unit_vectors
+from papertag.taggers.auto.known import Known, Lesson
+from papertag.taggers.auto.profiles import Reader
+from papertag.taggers.auto.settings import AutoSettings
+from papertag.taggers.auto.sources import SOURCES
+from papertag.taggers.protocol import Recipe
+
+RECIPE = Recipe("auto", AutoSettings(), METADATA, 0)
+HUB = papertag.Entity("everyone's")
+
+
+def seconds(papers: papertag.Corpus, vocabulary: papertag.Vocabulary) -> dict[str, float]:
+    reader, profiles = Reader.fit(papers, NameIndex.of(vocabulary, "english"), RECIPE, 1)
+    targets = Rows.of(LabelResolver(vocabulary).matrix(frame_of(papers)["labels"]))
+    lesson = Lesson(papers, profiles, targets, reader, vocabulary, RECIPE, 1)
+    known = Known.fit(lesson)
+    queries = [reader.read(batch, RECIPE) for batch in papers.batches()]
+
+    def search(name: str) -> None:
+        source = SOURCES[name].fit(lesson, known)
+        for query in queries:
+            source.consider(query, unit_vectors(query.profiles.stems, known.idf), known)
+
+    return {name: timed(lambda name=name: search(name), 2)[0] for name in ("similar", *METADATA)}
+
+
+def main() -> None:
+    folder = Path(sys.argv[1], "tibsid")
+    vocabulary = papertag.read_vocabulary(folder / "vocab.tsv.gz")
+    papers = papertag.Corpus(
+        replace(paper, venue=HUB, authors=[*paper.authors, HUB], references=[HUB.id])
+        for paper in papertag.stream_papers(folder / "train.jsonl.gz")
+    )
+    few, many = seconds(papers[::10], vocabulary), seconds(papers, vocabulary)
+    row("Source", f"{len(papers[::10]):,} papers, s", f"{len(papers):,} papers, s", "Ratio")
+    for name in few:
+        row(name, few[name], many[name], f"{many[name] / few[name]:.1f}")
+
+
+if __name__ == "__main__":
+    main()
