@@ -2,7 +2,7 @@
 
     python benchmarks/commands.py DATA [CORPUS...]
 
-Needs omikuji and scikit-learn, and a system that has `os.wait4`.
+Tagging is the median of three runs. Needs omikuji and scikit-learn, and a system that has `os.wait4`.
 """
 
 import argparse
@@ -39,7 +39,10 @@ def main() -> None:
             seconds, memory = command(
                 "train", train, "--vocab", folder / "vocab.tsv.gz", "--out", model
             )
-            tagging = {copies: command("tag", model, *[test] * copies)[0] for copies in (1, 5)}
+            tagging = {
+                n: sorted(command("tag", model, *[test] * n)[0] for _ in range(3))[1]
+                for n in (1, 5)
+            }
             *data, gold = matrices(folder)
             rates = (f"{copies * len(gold) / own:,.0f}" for copies, own in tagging.items())
             size = model.stat().st_size // 10**6

@@ -6,6 +6,7 @@ Every paper is also given the same venue, one shared author and one shared refer
 """
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +28,7 @@ RECIPE = Recipe("auto", AutoSettings(), METADATA, 0)
 HUB = papertag.Entity("everyone's")
 
 
-def seconds(papers: papertag.Corpus, vocabulary: papertag.Vocabulary) -> dict[str, float]:
+def searcher(papers: papertag.Corpus, vocabulary: papertag.Vocabulary) -> Callable[[str], None]:
     reader, profiles = Reader.fit(papers, NameIndex.of(vocabulary, "english"), RECIPE, 1)
     targets = Rows.of(LabelResolver(vocabulary).matrix(frame_of(papers)["labels"]))
     lesson = Lesson(papers, profiles, targets, reader, vocabulary, RECIPE, 1)
@@ -39,7 +40,7 @@ def seconds(papers: papertag.Corpus, vocabulary: papertag.Vocabulary) -> dict[st
         for query in queries:
             source.consider(query, unit_vectors(query.profiles.stems, known.idf), known)
 
-    return {name: timed(lambda name=name: search(name), 2)[0] for name in ("similar", *METADATA)}
+    return search
 
 
 def main() -> None:
@@ -49,10 +50,13 @@ def main() -> None:
         replace(paper, venue=HUB, authors=[*paper.authors, HUB], references=[HUB.id])
         for paper in papertag.stream_papers(folder / "train.jsonl.gz")
     )
-    few, many = seconds(papers[::10], vocabulary), seconds(papers, vocabulary)
+    few, many = searcher(papers[::10], vocabulary), searcher(papers, vocabulary)
     row("Source", f"{len(papers[::10]):,} papers, s", f"{len(papers):,} papers, s", "Ratio")
-    for name in few:
-        row(name, few[name], many[name], f"{many[name] / few[name]:.1f}")
+    for name in ("similar", *METADATA):
+        # Ten short runs against one long one, so that both meet the same noise.
+        short = timed(lambda name=name: [few(name) for _ in range(10)], 3)[0] / 10
+        long = timed(lambda name=name: many(name), 3)[0]
+        row(name, short, long, f"{long / short:.1f}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypedDict, Unpack
 
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from papertag import __version__
-from papertag.core import modelfile
+from papertag.core import compiled, modelfile
 from papertag.core import state as stored
 from papertag.core import vocabulary as vocabularies
 from papertag.core.corpus import METADATA, Corpus, frame_of, in_batches
@@ -154,8 +155,16 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model file. It holds only data, so loading one runs no code from it."""
+
+    def read() -> tuple[State, Vocabulary]:
+        state = modelfile.read_state(path)
+        return state, vocabularies.from_bytes(stored.array(state, "vocabulary", np.uint8))
+
     try:
-        return _from_state(modelfile.read_state(path), path)
+        with ThreadPoolExecutor(1) as pool:
+            reading = pool.submit(read)
+            compiled.prepare()
+            return _from_state(*reading.result(), path)
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
@@ -185,14 +194,13 @@ def training_counts(model: Model) -> tuple[int, np.ndarray]:
     return model._papers, model._papers_per_label
 
 
-def _from_state(state: State, path: str | os.PathLike[str]) -> Model:
+def _from_state(state: State, vocabulary: Vocabulary, path: str | os.PathLike[str]) -> Model:
     method, use = state["recipe"]["method"], tuple(state["recipe"]["use"])
     if method not in METHODS:
         raise InputError(path, f"the model uses the method {method!r}. Upgrade papertag to use it")
     stored.require(set(use) <= set(METADATA), "it uses unknown metadata")
     settings = tagger_class(method).settings_class().changed(state["recipe"]["settings"])
     recipe = Recipe(method, settings, use, state["recipe"]["seed"])
-    vocabulary = vocabularies.from_bytes(stored.array(state, "vocabulary", np.uint8))
     return Model(
         vocabulary,
         recipe,

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, event
+from numba.core import cgutils, compiler_lock, event, registry
 from numba.extending import intrinsic
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,12 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A step that only kernels call."""
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def prepare() -> None:
+    """Do the part of numba's start-up that the first kernel would otherwise wait for."""
+    with compiler_lock.global_compiler_lock:
+        registry.cpu_target.target_context.refresh()
 
 
 @inlined

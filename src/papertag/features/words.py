@@ -1,5 +1,7 @@
 """Texts as stems, pairs of stems and character n-grams. Each distinct word is worked on once."""
 
+import re
+import unicodedata
 from functools import cache, cached_property
 
 import numpy as np
@@ -14,6 +16,7 @@ from papertag.features.tokens import tokenise
 LANGUAGES = ("english", *sorted(set(Stemmer.algorithms()) - {"english"}))
 GRAM_COLUMNS = 2**18
 _GRAM_LENGTH = 4
+_ACCENTS = re.compile("[\u0300-\u036f]")
 
 # Dropped so that "cancer of the lung" meets "lung cancer". "A" stays, for "vitamin A".
 _FILLERS = "of the and in for with to on by der die das des dem den und von für im zur zum"
@@ -81,5 +84,5 @@ def _fillers() -> KeyTable:
 
 
 def _unaccented(words: list[str]) -> pl.Series:
-    series = pl.Series(words, dtype=pl.String)
-    return series.str.normalize("NFD").str.replace_all("[\u0300-\u036f]", "")
+    plain = [w if w.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", w)) for w in words]
+    return pl.Series(plain, dtype=pl.String)

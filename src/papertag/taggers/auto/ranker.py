@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 from papertag.core import state as stored
 from papertag.core.errors import PapertagError
@@ -69,7 +68,7 @@ class Ranker:
 
     def best(self, pairs: Rows, measures: Measures, top: int) -> Rows:
         """The `top` candidates of each paper, with their probabilities."""
-        return heads(pairs.valued(expit(self.log_odds(measures))), top)
+        return heads(pairs.valued(1 / (1 + np.exp(-self.log_odds(measures)))), top)
 
     def state(self) -> State:
         return {

@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 FEWEST_PAPERS = 200
 _MOST_TESTED = 1500
 _TESTED_SHARE = 1 / 4
-_BATCH = 500
-_SURE_PLACES = 12  # a wrong candidate at a later place p is learnt from with the chance 12 / p
+_BATCH = 750
+_SURE_PLACES = 9  # a wrong candidate at a later place p is learnt from with the chance 9 / p
 
 
 class _Trial(NamedTuple):

@@ -29,7 +29,7 @@ from papertag.taggers.protocol import Recipe, Request, Tagger
 @dataclass(frozen=True)
 class Auto(Tagger):
     settings_class: ClassVar[type[Settings]] = AutoSettings
-    batch_size: ClassVar[int] = 512
+    batch_size: ClassVar[int] = 1024
     explains: ClassVar[bool] = True
 
     recipe: Recipe
