@@ -2,7 +2,8 @@
 
     python benchmarks/commands.py DATA [CORPUS...]
 
-Tagging is the median of three runs. Needs omikuji and scikit-learn, and a system that has `os.wait4`.
+Tagging is the median of three runs.
+Needs omikuji and scikit-learn, and a system that has `os.wait4`.
 """
 
 import argparse

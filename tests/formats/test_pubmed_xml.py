@@ -142,7 +142,7 @@ def test_the_size_limit_is_for_one_record(read, monkeypatch):
 
 
 def test_records_already_read_are_let_go(saved):
-    with source.opened(saved(f"<Set>{ARTICLE * 1000}</Set>"), "utf-8") as file:
+    with source.opened(saved(f"<Set>{ARTICLE * 1000}</Set>"), source.Options()) as file:
         held = [len(record.getparent()) for record in xml_records.read(file, ["PubmedArticle"])]
     assert len(held) == 1000
     assert max(held) < 200

@@ -42,10 +42,14 @@ def evaluate(
     ] = None,
     as_json: options.Json = False,
     threads: options.Threads = None,
+    labels: options.Labels = None,
+    columns: options.Columns = None,
+    skip_bad: options.SkipBad = False,
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Score a model, or a tags file, on labelled papers."""
     inputs, cutoffs = [*files, tags, vocab, *(train or ())], options.numbers(k, "--k")
+    reading = options.reading(encoding, labels, columns, skip_bad)
     paths.check(None, *inputs)
     if per_label:
         paths.check_file(per_label, *inputs)
@@ -54,9 +58,9 @@ def evaluate(
     if tags:
         evaluation = papertag.evaluate_tags(
             papertag.read_tags(tags, encoding=encoding),
-            paths.papers(*files, encoding=encoding),
+            paths.papers(*files, **reading),
             vocabulary=paths.vocabulary(vocab, files, encoding),
-            training=paths.papers(*train, encoding=encoding) if train else None,
+            training=paths.papers(*train, **reading) if train else None,
             k=cutoffs,
             min_score=min_score,
         )
@@ -67,7 +71,7 @@ def evaluate(
     else:
         evaluation = papertag.evaluate(
             papertag.load(files[0]),
-            paths.papers(*files[1:], encoding=encoding),
+            paths.papers(*files[1:], **reading),
             k=cutoffs,
             min_score=min_score,
             precision=precision,

@@ -10,22 +10,29 @@ from papertag.cli import options, paths, terminal
 
 
 def convert(
-    papers: options.Papers, out: options.Out = None, encoding: options.Encoding = "utf-8"
+    papers: options.Papers,
+    out: options.Out = None,
+    labels: options.Labels = None,
+    columns: options.Columns = None,
+    skip_bad: options.SkipBad = False,
+    encoding: options.Encoding = "utf-8",
 ) -> None:
     """Rewrite papers of any known format as JSON lines."""
     paths.check(out, *papers)
+    reading = options.reading(encoding, labels, columns, skip_bad)
     with terminal.streaming_to(out):
-        count = papertag.write_papers(papertag.stream_papers(*papers, encoding=encoding), out)
+        count = papertag.write_papers(papertag.stream_papers(*papers, **reading), out)
     terminal.wrote(count, "paper", out)
 
 
 def vocab(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A vocabulary of any known format.")],
     out: options.Out = None,
+    language: options.Language = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Check a vocabulary, and rewrite it as a table."""
     paths.check(out, file)
-    vocabulary = papertag.read_vocabulary(file, encoding=encoding)
+    vocabulary = papertag.read_vocabulary(file, encoding=encoding, language=language)
     papertag.write_vocabulary(vocabulary, out)
     terminal.wrote(len(vocabulary), "label", out)

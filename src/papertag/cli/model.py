@@ -28,11 +28,12 @@ def update(
     vocab: Annotated[Path, typer.Option(metavar="FILE", help="The vocabulary's new release.")],
     out: options.ModelOut,
     as_json: options.Json = False,
+    language: options.Language = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Move a model to a new release of its vocabulary."""
     paths.check_file(out, vocab)
-    vocabulary = papertag.read_vocabulary(vocab, encoding=encoding)
+    vocabulary = papertag.read_vocabulary(vocab, encoding=encoding, language=language)
     updated, changes = papertag.load(model).update(vocabulary)
     updated.save(out)
     log.info("Saved the model to %s.", out)

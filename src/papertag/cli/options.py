@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,6 +20,20 @@ Out = Annotated[
 Encoding = Annotated[
     str, typer.Option(metavar="NAME", help="The encoding of the text files that are read.")
 ]
+Labels = Annotated[
+    str | None,
+    typer.Option(metavar="FIELD", help="Where the labels are: mesh, keywords, a column, ..."),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", metavar="FIELD=HEADING", help="Map a table's column. May be repeated."
+    ),
+]
+SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Count bad records, and go on.")]
+Language = Annotated[
+    str | None, typer.Option(metavar="CODE", help="The language of the vocabulary's names.")
+]
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="Threads to use.  [default: one a core]")
 ]
@@ -28,6 +42,22 @@ Precision = Annotated[
     typer.Option(metavar="P", help="Cut off at the score where this share of tags is right."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+
+
+def reading(
+    encoding: str, labels: str | None, columns: list[str] | None, skip_bad: bool
+) -> dict[str, Any]:
+    """The options of `papertag.stream_papers`."""
+    mapped = pairs(columns, "--column")
+    return {"encoding": encoding, "labels": labels, "columns": mapped, "skip_bad": skip_bad}
+
+
+def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
+    """The values of a repeated KEY=VALUE option."""
+    parts = [text.partition("=") for text in texts or ()]
+    if lone := [key for key, equals, _ in parts if not equals]:
+        raise PapertagError(f"{option} takes KEY=VALUE, not {lone[0]!r}")
+    return {key.strip(): value.strip() for key, _, value in parts}
 
 
 def listed(text: str) -> list[str]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import papertag
 from papertag.cli.terminal import STANDARD_STREAM, log
@@ -30,7 +31,7 @@ def check_file(out: Path, *inputs: Path | None) -> None:
     check(out, *inputs)
 
 
-def papers(*sources: Path, encoding: str) -> Iterator["papertag.Paper"]:
+def papers(*sources: Path, **reading: Any) -> Iterator["papertag.Paper"]:
     """Stream papers, for work that makes no sense without any: empty input is refused by name."""
 
     def refusing_none(stream: Iterator["papertag.Paper"]) -> Iterator["papertag.Paper"]:
@@ -39,18 +40,18 @@ def papers(*sources: Path, encoding: str) -> Iterator["papertag.Paper"]:
         yield first
         yield from stream
 
-    return refusing_none(papertag.stream_papers(*sources, encoding=encoding))
+    return refusing_none(papertag.stream_papers(*sources, **reading))
 
 
 def vocabulary(
-    vocab: Path | None, sources: list[Path], encoding: str
+    vocab: Path | None, sources: list[Path], encoding: str, language: str | None = None
 ) -> "papertag.Vocabulary | None":
     """The vocabulary that was named, or else the one that came with the papers."""
     from papertag.formats import find_vocabulary
 
     if vocab is None and (vocab := find_vocabulary(*sources)):
         log.info("Using the vocabulary in %s.", vocab)
-    return papertag.read_vocabulary(vocab, encoding=encoding) if vocab else None
+    return papertag.read_vocabulary(vocab, encoding=encoding, language=language) if vocab else None
 
 
 def _is_read(file: Path, source: Path) -> bool:

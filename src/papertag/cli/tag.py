@@ -39,11 +39,13 @@ def tag(
     ] = False,
     out: options.Out = None,
     threads: options.Threads = None,
+    columns: options.Columns = None,
+    skip_bad: options.SkipBad = False,
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Suggest tags for papers, one JSON line a paper."""
     paths.check(out, model, *papers)
-    stream = papertag.stream_papers(*papers, encoding=encoding)
+    stream = papertag.stream_papers(*papers, **options.reading(encoding, None, columns, skip_bad))
     batches = papertag.load(model).stream(
         stream,
         top=top,

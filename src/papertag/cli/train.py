@@ -8,7 +8,6 @@ import typer
 import papertag
 from papertag.cli import options, paths, reports
 from papertag.cli.terminal import log
-from papertag.core.errors import PapertagError
 
 
 def train(
@@ -32,16 +31,20 @@ def train(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Fixes the random choices.")] = 0,
     threads: options.Threads = None,
+    labels: options.Labels = None,
+    columns: options.Columns = None,
+    skip_bad: options.SkipBad = False,
+    language: options.Language = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Learn from labelled papers, and save a model."""
     paths.check_file(out, *papers, vocab)
     model = papertag.train(
-        paths.papers(*papers, encoding=encoding),
-        paths.vocabulary(vocab, papers, encoding),
+        paths.papers(*papers, **options.reading(encoding, labels, columns, skip_bad)),
+        paths.vocabulary(vocab, papers, encoding, language),
         method=method,
         use=None if use is None else _metadata(use),
-        settings=dict(map(_setting, settings or ())),
+        settings=options.pairs(settings, "--set"),
         seed=seed,
         threads=threads,
     )
@@ -53,10 +56,3 @@ def train(
 def _metadata(text: str) -> list[str]:
     kinds = options.listed(text.lower())
     return [] if kinds == ["none"] else kinds
-
-
-def _setting(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise PapertagError(f"--set takes KEY=VALUE, not {text!r}")
-    return key.strip(), value.strip()

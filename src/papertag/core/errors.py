@@ -11,13 +11,16 @@ class PapertagError(ValueError):
 class InputError(PapertagError):
     """A fault in an input file, with the place where it stands."""
 
-    def __init__(self, file: object, cause: str, line: int | None = None) -> None:
-        super().__init__(file, cause, line)
-        self.file, self.cause, self.line = str(file), cause, line
+    def __init__(
+        self, file: object, cause: str, line: int | None = None, record: int | None = None
+    ) -> None:
+        super().__init__(file, cause, line, record)
+        self.file, self.cause, self.line, self.record = str(file), cause, line, record
 
     def __str__(self) -> str:
-        place = self.file if self.line is None else f"{self.file}, line {self.line}"
-        return f"{place}: {self.cause}"
+        places = {"line": self.line, "record": self.record}
+        place = "".join(f", {name} {number}" for name, number in places.items() if number)
+        return f"{self.file}{place}: {self.cause}"
 
 
 class MissingExtraError(PapertagError):

@@ -2,7 +2,6 @@
 
 import re
 import reprlib
-import unicodedata
 from collections.abc import Set
 from contextlib import suppress
 from typing import Any
@@ -12,8 +11,6 @@ from papertag.core.errors import PapertagError
 MAX_NESTING = 100
 
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
-_WORD = re.compile(r"\w+")
-_ACCENTS_AND_JOINERS = re.compile("[\u0300-\u036f'\u2019\u2010-]")
 
 
 def wrong(field: str, expected: str, value: object) -> PapertagError:
@@ -85,12 +82,6 @@ def level(written: str) -> int | None:
         if number.is_integer() and 0 <= number < 2**31:
             return int(number)
     raise wrong("level", "a whole number", written)
-
-
-def name_key(name: str) -> str:
-    """A name without case, accents or punctuation: "Müller-Lyer, FC" is "mullerlyer fc"."""
-    plain = _ACCENTS_AND_JOINERS.sub("", unicodedata.normalize("NFKD", name))
-    return " ".join(_WORD.findall(plain.casefold()))
 
 
 def respell(record: dict[str, Any], known: Set[str]) -> None:

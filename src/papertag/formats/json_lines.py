@@ -26,10 +26,11 @@ def read(source: Source, convert: Callable[[dict[str, Any]], Record]) -> Iterato
                 f"not valid JSON at column {error.colno} ({error.msg}). "
                 "Each line must hold one whole object"
             )
-            raise source.error(cause, number) from error
+            source.reject(cause, number)
         except PapertagError as error:
-            raise source.error(str(error), number) from error
-        yield record
+            source.reject(str(error), number)
+        else:
+            yield record
 
 
 def encode(record: dict[str, Any]) -> bytes:

@@ -3,18 +3,24 @@
 import codecs
 import gzip
 import io
+import logging
 import os
 import sys
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
-from papertag.core.errors import InputError, PapertagError
+from papertag.core.errors import InputError, PapertagError, counted
 from papertag.core.progress import Advance
+from papertag.formats.options import Options
 
+log = logging.getLogger(__name__)
+
+Raw = TypeVar("Raw")
+Record = TypeVar("Record")
 PathLike = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
@@ -30,15 +36,35 @@ class Source:
     `blocks` gives the undecoded bytes instead, and ends with an empty one.
     """
 
-    def __init__(self, path: Path | None, blocks: Iterator[bytes], encoding: str) -> None:
-        self.path, self.encoding = path, encoding
+    def __init__(self, path: Path | None, blocks: Iterator[bytes], options: Options) -> None:
+        self.path, self.options, self.encoding = path, options, options.encoding
+        self.skipped, self.first_fault = 0, ""
         first = next(blocks, b"")
         self.blocks = chain([first], blocks, [b""])
-        head = first.decode(encoding, "replace").removeprefix("\ufeff")
+        head = first.decode(self.encoding, "replace").removeprefix("\ufeff")
         self.head = head.lstrip().replace("\r\n", "\n").replace("\r", "\n")
 
-    def error(self, cause: str, line: int | None = None) -> InputError:
-        return InputError(name_of(self.path), cause, line)
+    def error(self, cause: str, line: int | None = None, record: int | None = None) -> InputError:
+        return InputError(name_of(self.path), cause, line, record)
+
+    def reject(self, cause: str, line: int | None = None, record: int | None = None) -> None:
+        """Stop at a bad record, or count it if the user asked to skip such records."""
+        if not self.options.skip_bad:
+            raise self.error(cause, line, record)
+        self.skipped += 1
+        self.first_fault = self.first_fault or str(self.error(cause, line, record))
+
+    def converted(
+        self, records: Iterable[tuple[int | None, Raw]], convert: Callable[[Raw], Record]
+    ) -> Iterator[Record]:
+        """Convert records, each given after its line if that is known, and reject the bad ones."""
+        for number, (line, raw) in enumerate(records, 1):
+            try:
+                record = convert(raw)
+            except PapertagError as error:
+                self.reject(str(error), line, number)
+            else:
+                yield record
 
     def chunks(self) -> Iterator[str]:
         """The text, in pieces that may end anywhere."""
@@ -76,10 +102,15 @@ class Source:
 
 
 @contextmanager
-def opened(path: Path | None, encoding: str, advance: Advance = lambda _: None) -> Iterator[Source]:
+def opened(
+    path: Path | None, options: Options, advance: Advance = lambda _: None
+) -> Iterator[Source]:
     """Open a file, or standard input for None. `advance` is told of the bytes read."""
     with closing(_blocks(path, advance)) as blocks:
-        yield Source(path, blocks, encoding)
+        yield (source := Source(path, blocks, options))
+    if source.skipped:
+        count = counted(source.skipped, "bad record")
+        log.warning("Skipped %s. The first was in %s", count, source.first_fault)
 
 
 def located(path: PathLike, encoding: str) -> Path | None:

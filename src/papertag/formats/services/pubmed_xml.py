@@ -6,6 +6,7 @@ from typing import Any
 
 from lxml import etree
 
+from papertag.core import identity
 from papertag.core.errors import counted
 from papertag.core.paper import Entity, Paper
 from papertag.formats import fields, xml_records
@@ -102,7 +103,7 @@ def _paper(pmid: str, record: Element) -> Paper:
 
 def _venue(record: Element) -> Entity | None:
     name = _VENUE_NAME.text(record)
-    key = _VENUE_ID.text(record) or fields.name_key(name or "")
+    key = _VENUE_ID.text(record) or identity.name_key(name or "")
     return Entity(key, name) if key else None
 
 
@@ -114,5 +115,5 @@ def _author(author: Element) -> Entity | None:
     family = parts.get("LastName") or parts.get("CollectiveName", "")
     given = parts.get("ForeName", "")
     initials = parts.get("Initials") or "".join(word[0] for word in given.replace("-", " ").split())
-    key = fields.name_key(f"{family} {initials}")
+    key = identity.name_key(f"{family} {initials}")
     return Entity(key, f"{given or initials} {family}".strip()) if key else None

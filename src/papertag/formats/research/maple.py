@@ -76,7 +76,7 @@ def _names(source: Source, table: str, column: int) -> dict[str, str]:
     """Names by id, from `column` or the last one before it."""
     if not (path := _beside(source, table)):
         return {}
-    with opened(path, source.encoding) as names:
+    with opened(path, source.options) as names:
         rows = (row[: column + 1] for _, row in _rows(names))
         return {row[0].strip(): row[-1].strip() for row in rows if len(row) > 1}
 
@@ -100,7 +100,7 @@ def _labels(source: Source) -> Iterator[Label]:
 def _labels_beside(source: Source, name: str) -> list[Label]:
     if not (path := _beside(source, name)):
         return []
-    with opened(path, source.encoding) as other:
+    with opened(path, source.options) as other:
         return list(_labels(other))
 
 

@@ -1,0 +1,23 @@
+"""The user's choices for reading files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypedDict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    encoding: str = "utf-8"
+    labels: str | None = None  # the field that holds them, if not the format's usual one
+    columns: Mapping[str, str] = field(default_factory=dict)  # a table's heading for a field
+    skip_bad: bool = False
+    language: str | None = None  # of a vocabulary's names
+
+
+class PaperOptions(TypedDict, total=False):
+    """Those that the public readers of papers take."""
+
+    encoding: str
+    labels: str | None
+    columns: Mapping[str, str]
+    skip_bad: bool

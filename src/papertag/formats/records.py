@@ -1,0 +1,33 @@
+"""From one file to its records, in whichever format it is."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from papertag.core import progress
+from papertag.formats import registry
+from papertag.formats.options import Options
+from papertag.formats.source import Source, opened
+
+
+def file_records(kind: str, file: Path | None, options: Options) -> Generator[Any, None, None]:
+    with task(kind, [file]) as advance, opened(file, options, advance) as source:
+        yield from records(kind, source)
+
+
+def records(kind: str, source: Source) -> Iterator[Any]:
+    if reader := registry.recognise(kind, source):
+        return getattr(registry.load(reader.module), f"read_{kind}")(source)
+    # Decoding comes first, because a wrong encoding is the more useful thing to be told.
+    start = next(filter(None, map(str.strip, source.chunks())), "")
+    if not start:
+        return iter(())
+    known = ", ".join(reader.name for reader in registry.READERS[kind])
+    cause = f"it starts with {start[:40]!r}, which is no known format of {kind}. Known are: {known}"
+    raise source.error(cause + (". If it is text, name its --encoding" if "\0" in start else ""))
+
+
+def task(kind: str, files: Sequence[Path | None]) -> AbstractContextManager[progress.Advance]:
+    sizes = [file.stat().st_size for file in files if file and file.is_file()]
+    return progress.task(f"Reading {kind}", sum(sizes) if len(sizes) == len(files) else None)
