@@ -23,6 +23,7 @@ from papertag.core.selection import Selection
 from papertag.core.state import State
 from papertag.core.suggestions import Suggestions, concat
 from papertag.core.vocabulary import Vocabulary
+from papertag.features.directory import Directory, watched
 from papertag.taggers import METHODS, tagger_class
 from papertag.taggers.protocol import Recipe, Request, Tagger
 
@@ -55,6 +56,7 @@ class Model:
     _tagger: Tagger
     _papers: int
     _papers_per_label: np.ndarray
+    _directories: Sequence[Directory]
     _trained_by: str = __version__
 
     def __repr__(self) -> str:
@@ -95,16 +97,20 @@ class Model:
         min_score = cut_off(self, min_score, precision, request)
         limited = bool(branches or levels or exclude or exclude_branches)
 
-        def tag_batch(batch: Corpus) -> Suggestions:
+        def tag_batch(batch: Corpus) -> tuple[Suggestions, list[np.ndarray]]:
+            for directory in self._directories:
+                batch = directory.aligned(batch)
             ranking = self._tagger.tag(batch, request)
             ranking = selection.with_ancestors(ranking) if ancestors else ranking
             untagged = np.flatnonzero(np.diff(ranking.starts) == 0).tolist()
             reasons = {row: self._reason(batch[row], limited) for row in untagged}
             ids = frame_of(batch)["id"].to_list()
-            return Suggestions(ids, ranking, self.vocabulary, reasons).above(min_score)
+            tagged = Suggestions(ids, ranking, self.vocabulary, reasons).above(min_score)
+            return tagged, [directory.overlap(batch) for directory in self._directories]
 
         batches = in_batches(papers, self._tagger.batch_size)
-        return thread_map(tag_batch, batches, thread_count(threads))
+        results = thread_map(tag_batch, batches, thread_count(threads))
+        return watched(results, self._directories)
 
     def update(self, vocabulary: Vocabulary) -> tuple["Model", VocabularyChanges]:
         """This model under a new release of its vocabulary, without training, and what changed.
@@ -141,6 +147,7 @@ class Model:
             "papers": self._papers,
             "papers_per_label": self._papers_per_label,
             "vocabulary": vocabularies.to_bytes(self.vocabulary),
+            "directories": {own.kind: own.state() for own in self._directories},
             "tagger": self._tagger.state(),
         }
         modelfile.write_state(path, state)
@@ -201,12 +208,14 @@ def _from_state(state: State, vocabulary: Vocabulary, path: str | os.PathLike[st
     stored.require(set(use) <= set(METADATA), "it uses unknown metadata")
     settings = tagger_class(method).settings_class().changed(state["recipe"]["settings"])
     recipe = Recipe(method, settings, use, state["recipe"]["seed"])
+    directories = state.get("directories", {})
     return Model(
         vocabulary,
         recipe,
         tagger_class(method).from_state(state["tagger"], vocabulary, recipe),
         stored.count(state, "papers"),
         stored.array(state, "papers_per_label", np.int64, len(vocabulary)),
+        [Directory.from_state(kind, directories[kind]) for kind in use if kind in directories],
         state["papertag"],
     )
 

@@ -16,6 +16,7 @@ from papertag.core.paper import Paper
 from papertag.core.parallel import thread_count
 from papertag.core.settings import check_seed
 from papertag.core.vocabulary import Label, Vocabulary
+from papertag.features.directory import Directory
 from papertag.taggers import tagger_class
 from papertag.taggers.protocol import Recipe
 
@@ -50,7 +51,8 @@ def train(
     labels = counted(int(np.count_nonzero(counts)), "label")
     log.info("Learning %s from %s.", labels, counted(len(corpus), "paper"))
     fitted = tagger.fit(corpus, targets, vocabulary, recipe, threads)
-    model = Model(vocabulary, recipe, fitted, len(corpus), counts)
+    directories = [Directory.fit(corpus, kind) for kind in recipe.use]
+    model = Model(vocabulary, recipe, fitted, len(corpus), counts, directories)
     model.tag(corpus[:1], threads=1)  # compiles what tagging needs, so the user waits only once
     return model
 

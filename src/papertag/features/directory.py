@@ -1,0 +1,127 @@
+"""The venues, authors and works that training met, so that new papers' metadata can find them."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from papertag.core import identity
+from papertag.core import state as stored
+from papertag.core.corpus import Corpus, frame_of, from_frame
+from papertag.core.state import State
+from papertag.features.bags import item_keys, metadata_keys, work_keys
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+_ORCID = r"^\d{4}(-\d{3}[\dX]){3}$"
+_FEWEST_EXPECTED = 3  # known items, before their absence means anything
+_BARELY = 0.1  # of the overlap that the training papers have with each other
+
+
+@dataclass(frozen=True)
+class Directory:
+    """One kind of metadata."""
+
+    kind: str
+    keys: np.ndarray  # ascending
+    usual_overlap: float  # the share of a training paper's items that another one has
+    ids_by_name: dict[str, str]  # for names that belong to one id alone
+
+    @classmethod
+    def fit(cls, papers: Corpus, kind: str) -> Self:
+        items = metadata_keys(papers, kind).keys
+        works = work_keys(papers).keys if kind == "references" else items[:0]
+        keys, counts = np.unique(np.append(items, works), return_counts=True)
+        overlap = np.sum(counts[np.searchsorted(keys, items)] > 1) / max(len(items), 1)
+        named = {key: _name_key(name, kind) for key, name in _named(papers, kind).iter_rows()}
+        sharing = Counter(named.values())
+        by_name = {name: key for key, name in named.items() if name and sharing[name] == 1}
+        return cls(kind, keys, float(overlap), by_name)
+
+    def aligned(self, papers: Corpus) -> Corpus:
+        """The papers, where a venue or author with an unknown id has the id of its name.
+
+        One file may give an ISSN or ORCID where another gives a second ISSN, or only the name.
+        """
+        named = _named(papers, self.kind, name_keys=bool(self.ids_by_name))
+        named = named.filter(~self._has(item_keys(named["id"], self.kind)))
+        names = (_name_key(name, self.kind) for name in named["name"])
+        ids = pl.Series([self.ids_by_name.get(name, name) for name in names], dtype=pl.String)
+        found = self._has(item_keys(ids, self.kind))
+        if not found.any():
+            return papers
+        new_id = pl.field("id").replace(named["id"].filter(found), ids.filter(found))
+        column = pl.col(self.kind)
+        if self.kind == "venue":
+            column = column.struct.with_fields(new_id)
+        else:
+            column = column.list.eval(pl.element().struct.with_fields(new_id))
+        return from_frame(frame_of(papers).with_columns(column))
+
+    def overlap(self, papers: Corpus) -> np.ndarray:
+        """How many items the papers have, and how many of them are known."""
+        known = self._has(metadata_keys(papers, self.kind).keys)
+        return np.array([len(known), known.sum()])
+
+    def state(self) -> State:
+        return {
+            "keys": self.keys,
+            "overlap": self.usual_overlap,
+            "ids": list(self.ids_by_name.items()),
+        }
+
+    @classmethod
+    def from_state(cls, kind: str, state: State) -> Self:
+        keys = stored.array(state, "keys", np.uint64)
+        return cls(kind, keys, float(state["overlap"]), dict(state["ids"]))
+
+    def _has(self, keys: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.keys, keys, "right") > np.searchsorted(self.keys, keys)
+
+
+def watched(
+    results: Iterable[tuple[Result, list[np.ndarray]]], directories: Sequence[Directory]
+) -> Iterator[Result]:
+    """Pass on results that come with each `overlap`, and warn of strange metadata, once a kind."""
+    totals = {own.kind: np.zeros(2, np.int64) for own in directories}
+    for result, overlaps in results:
+        for own, counts in zip(directories, overlaps, strict=True):
+            if own.kind not in totals:
+                continue
+            items, known = totals[own.kind] = totals[own.kind] + counts
+            expected = items * own.usual_overlap
+            if expected >= _FEWEST_EXPECTED and known < _BARELY * expected:
+                del totals[own.kind]
+                log.warning(
+                    f"The {own.kind.removesuffix('s')}s barely overlap the model's, and go unused: "
+                    f"it knows {known:,} of the first {items:,}, against {own.usual_overlap:.0%} "
+                    "in training. Are they from another field, or under another kind of id?"
+                )
+        yield result
+
+
+def _named(papers: Corpus, kind: str, name_keys: bool = False) -> pl.DataFrame:
+    """The ids and names of entities that another file may know by another id.
+
+    An author's id in some database is left alone: it tells namesakes apart on purpose.
+    """
+    if kind == "references":
+        return pl.DataFrame(schema={"id": pl.String, "name": pl.String})
+    column = frame_of(papers)[kind]
+    named = (column if kind == "venue" else column.explode()).struct.unnest().drop_nulls()
+    if kind == "authors":
+        key = pl.col("id")
+        portable = key.str.contains(_ORCID) | (key == pl.col("name"))
+        named = named.filter(portable | (key.str.contains(" ") & name_keys))
+    return named.unique("id", keep="first", maintain_order=True)
+
+
+def _name_key(name: str, kind: str) -> str:
+    entity = identity.venue(name) if kind == "venue" else identity.written_author(name)
+    return entity.id if entity else ""
