@@ -1,5 +1,6 @@
 """Checking and tidying the values of a record. Readers add the file and line to these errors."""
 
+import html
 import re
 import reprlib
 from collections.abc import Set
@@ -9,8 +10,17 @@ from typing import Any
 from papertag.core.errors import PapertagError
 
 MAX_NESTING = 100
+TOO_DEEP = f"the record nests deeper than the limit of {MAX_NESTING} levels"
 
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
+# Only what is surely a tag, since "a<b and c>d" is text.
+_ATTRIBUTES = r"""(?:\s+[\w:-]+=(?:"[^"<]*"|'[^'<]*'))*\s*/?>"""
+_HEADING = re.compile(r"<(?:jats:)?title>\s*(?:abstract|summary)\W{0,9}</(?:jats:)?title>", re.I)
+_BLOCK_TAG = re.compile(r"</?(?:\w+:)?(?:p|sec|title|br|div|li|list-item|h\d)" + _ATTRIBUTES, re.I)
+_INLINE_TAG = re.compile(
+    r"</?(?:\w+:[\w-]+|[abiu]|em|strong|su[bp]|inf|scp?|span|italic|bold|tt|[ou]l)" + _ATTRIBUTES,
+    re.I,
+)
 
 
 def wrong(field: str, expected: str, value: object) -> PapertagError:
@@ -29,6 +39,14 @@ def text(value: Any, field: str) -> str | None:
     raise wrong(field, "text", value)
 
 
+def prose(value: Any, field: str) -> str | None:
+    """Text on one line, without the JATS or HTML markup that publishers deposit."""
+    written = html.unescape(text(value, field) or "")
+    if "<" in written:
+        written = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", _HEADING.sub("", written)))
+    return " ".join(written.split()) or None
+
+
 def required(value: Any, field: str) -> str:
     if found := text(value, field):
         return found
@@ -41,6 +59,28 @@ def items(value: Any, field: str) -> list[Any]:
     if value is None or value == "":
         return []
     raise wrong(field, "a list", value)
+
+
+def mapping(value: Any, field: str) -> dict[str, Any]:
+    if type(value) is dict:
+        return value
+    if value is None:
+        return {}
+    raise wrong(field, "an object", value)
+
+
+def mappings(value: Any, field: str) -> list[dict[str, Any]]:
+    return [mapping(entry, f"{field}[]") for entry in items(value, field) if entry is not None]
+
+
+def texts(value: Any, field: str) -> list[str]:
+    """For a field that holds either one text or a list of them."""
+    return ids(value if type(value) is list else [value], field)
+
+
+def present(**values: Any) -> dict[str, Any]:
+    """Extra fields, without the empty ones."""
+    return {key: value for key, value in values.items() if value}
 
 
 def ids(value: Any, field: str) -> list[str]:
@@ -107,4 +147,4 @@ def extra(record: dict[str, Any]) -> dict[str, Any]:
         values = [
             inner for each in nested for inner in (each.values() if type(each) is dict else each)
         ]
-    raise PapertagError(f"the record nests deeper than the limit of {MAX_NESTING} levels")
+    raise PapertagError(TOO_DEEP)

@@ -12,7 +12,7 @@ _KEYS = frozenset({*_FIELDS, "text"})
 
 
 def read_papers(source: Source) -> Iterator[Paper]:
-    return json_lines.read(source, _paper)
+    return json_lines.read(source, paper_of)
 
 
 def encode_papers(papers: Iterable[Paper]) -> Iterator[bytes]:
@@ -25,7 +25,7 @@ def encode_papers(papers: Iterable[Paper]) -> Iterator[bytes]:
         yield json_lines.encode(record)
 
 
-def _paper(record: dict[str, Any]) -> Paper:
+def paper_of(record: dict[str, Any]) -> Paper:
     fields.respell(record, _KEYS)
     take = record.pop
     authors = fields.items(take("authors", None), "authors")

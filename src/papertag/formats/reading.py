@@ -11,8 +11,9 @@ from papertag.core.errors import InputError, PapertagError, counted, some
 from papertag.core.paper import Paper
 from papertag.core.suggestions import TaggedPaper
 from papertag.formats import folders, registry
+from papertag.formats.label_choice import USUAL, LabelChoice
 from papertag.formats.options import Options, PaperOptions
-from papertag.formats.records import file_records, records, task
+from papertag.formats.records import file_records, module_for, records, task
 from papertag.formats.source import PathLike, located, name_of, opened
 
 log = logging.getLogger(__name__)
@@ -60,6 +61,7 @@ def _inputs(paths: Sequence[PathLike], encoding: str) -> list[_Input]:
 def _papers(
     inputs: list[_Input], options: Options, allow_empty: bool
 ) -> Generator[Paper, None, None]:
+    choice = LabelChoice(options.labels or USUAL)
     with task("papers", [file for _, files in inputs for file in files]) as advance:
         for given, files in inputs:
             paper, skipped = None, []
@@ -68,7 +70,8 @@ def _papers(
                     if file != given and not registry.recognise("papers", source):
                         skipped.append(name_of(file))
                         continue
-                    for paper in records("papers", source):
+                    usual = getattr(module_for("papers", source), "LABELS", USUAL)
+                    for paper in choice.applied(records("papers", source), source, usual):
                         yield paper
             if skipped:
                 count = counted(len(skipped), "file")
@@ -79,3 +82,4 @@ def _papers(
                 )
             if paper is None and not allow_empty:
                 raise InputError(name_of(given), "there are no papers in it")
+    choice.check()

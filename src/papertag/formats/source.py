@@ -47,6 +47,11 @@ class Source:
     def error(self, cause: str, line: int | None = None, record: int | None = None) -> InputError:
         return InputError(name_of(self.path), cause, line, record)
 
+    def made_up_id(self, number: int) -> str:
+        """A stable id for a record that has none."""
+        name = self.path.name.removesuffix(".gz") if self.path else "stdin"
+        return f"{name}:{number}"
+
     def reject(self, cause: str, line: int | None = None, record: int | None = None) -> None:
         """Stop at a bad record, or count it if the user asked to skip such records."""
         if not self.options.skip_bad:
