@@ -4,34 +4,50 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice, product
 
 from papertag.formats.source import MAX_RECORD_SIZE, Source
 
 Rows = Iterator[tuple[int, list[str]]]
+Fit = Callable[[list[str]], int]  # how much a row looks like the header; 0 is not at all
 
-_LINES_ABOVE_HEADER = 20
+SEPARATORS = "\t,;"
+HEADER_WITHIN = 21  # rows that are not empty
+
 _FORMULA = re.compile(r"'*[=+\-@]")
 
 
-def read(source: Source, is_header: Callable[[list[str]], bool]) -> tuple[list[str], Rows] | None:
+def read(source: Source, fit: Fit) -> tuple[list[str], Rows] | None:
     """The header and the numbered rows under it, each as wide as it. None if no line is a header.
 
-    The separator is the one that makes a header of a line. Titles above that line are passed over.
+    The line and separator that fit best make the header. Titles above that line are passed over.
     """
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_SIZE))
     lines = source.lines()
-    for number, line in islice(
-        (entry for entry in lines if entry[1].strip()), _LINES_ABOVE_HEADER + 1
-    ):
-        for separator in "\t,;":
-            header = [
-                cell.strip()
-                for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            ]
-            if is_header(header):
-                return header, _rows(source, lines, separator, header, number)
-    return None
+    start = list(islice((entry for entry in lines if entry[1].strip()), 1))
+    start += islice(lines, 2 * HEADER_WITHIN)
+    found = find_header([line for _, line in start], fit)
+    if found is None:
+        return None
+    header, separator, used = found
+    below = chain(start[used:], lines)
+    return header, _rows(source, below, separator, header, start[used - 1][0])
+
+
+def find_header(lines: list[str], fit: Fit) -> tuple[list[str], str, int] | None:
+    """The header, its separator, and the number of lines up to its end."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_SIZE))
+    best, found = 0, None
+    filled = (place for place, line in enumerate(lines) if line.strip())
+    for place, separator in product(islice(filled, HEADER_WITHIN), SEPARATORS):
+        # A heading may be wrapped over several lines.
+        text = (line + " " for line in lines[place:])
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):
+            header = [cell.strip() for cell in next(reader)]
+            if (score := fit(header)) > best:
+                best, found = score, (header, separator, place + reader.line_num)
+    return found
 
 
 def encode(rows: Iterable[Sequence[str]], separator: str) -> Iterator[bytes]:
@@ -47,28 +63,43 @@ def encode(rows: Iterable[Sequence[str]], separator: str) -> Iterator[bytes]:
 def _rows(
     source: Source, lines: Iterator[tuple[int, str]], separator: str, header: list[str], above: int
 ) -> Rows:
-    text = (line + "\n" for _, line in lines)
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     width = max(place for place, name in enumerate(header, 1) if name)
-    number = above + 1
-    try:
-        for row in reader:
-            cells = [_unprotected(cell) if "'" in cell else cell.strip() for cell in row]
-            if any(cells[width:]):
-                cause = (
-                    f"this row has more cells than the header's {width}. "
-                    f"Put quotes around a cell that contains {separator!r}"
-                )
-                raise source.error(cause, number)
-            if any(cells) and cells != header:  # joined files repeat their header
-                yield number, cells + [""] * (len(header) - len(cells))
-            number = above + reader.line_num + 1
-    except csv.Error as error:
-        cause = (
-            "a cell that starts with a quote must end with one, "
-            f"and quotes inside it must be doubled ({error})"
-        )
-        raise source.error(cause, number) from error
+    for number, row in _split(source, lines, separator, len(header), above):
+        cells = [_unprotected(cell) if "'" in cell else cell.strip() for cell in row]
+        if any(cells[width:]):
+            cause = (
+                f"this row has more cells than the header's {width}. "
+                f"Put quotes around a cell that contains {separator!r}"
+            )
+            source.reject(cause, number)
+        elif any(cells) and cells != header:  # joined files repeat their header
+            yield number, cells + [""] * (len(header) - len(cells))
+
+
+def _split(
+    source: Source, lines: Iterator[tuple[int, str]], separator: str, width: int, above: int
+) -> Rows:
+    latest = ""
+    text = ((latest := line) + "\n" for _, line in lines)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        number = above + reader.line_num + 1
+        try:
+            yield number, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            cause = (
+                "a cell that starts with a quote must end with one, "
+                f"and quotes inside it must be doubled ({error})"
+            )
+            if number < above + reader.line_num:  # skipping would lose rows without counting them
+                raise source.error(cause, number) from error
+            # Many programs write tab-separated text with no quoting: "Big data" in medicine.
+            if separator == "\t" and latest.count("\t") == width - 1 and not latest.count('"') % 2:
+                yield number, latest.split("\t")
+            else:
+                source.reject(cause, number)
 
 
 def _protected(cell: str) -> str:

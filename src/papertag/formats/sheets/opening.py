@@ -1,0 +1,64 @@
+"""From a file of any tabular kind to its records."""
+
+import logging
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from papertag.core.errors import PapertagError, some
+from papertag.formats import tables
+from papertag.formats.sheets import excel, parquet, signatures
+from papertag.formats.sheets.table import Table
+from papertag.formats.source import Source, name_of
+
+log = logging.getLogger(__name__)
+
+Record = TypeVar("Record")
+Row = dict[str, Any]  # the cells that are not empty, by heading
+
+
+def read(
+    source: Source, fit: tables.Fit, converter: Callable[[list[str]], Callable[[Row, int], Record]]
+) -> Iterator[Record]:
+    """`converter` checks a header, and returns what makes a record of a row and its number."""
+    number = 0
+    for table in _tables(source, fit):
+        header = _distinct(table.header, source)
+        try:
+            convert = converter(header)
+        except PapertagError as error:
+            raise source.error(f"{table.place}{error}") from error
+        for line, cells in table.rows:
+            if cells == table.header:  # pasted together from several exports
+                continue
+            number += 1
+            row = {
+                h: cell for h, cell in zip(header, cells, strict=False) if cell not in ("", None)
+            }
+            try:
+                record = convert(row, number)
+            except PapertagError as error:
+                source.reject(f"{table.place}{error}", line, number)
+            else:
+                yield record
+
+
+def _tables(source: Source, fit: tables.Fit) -> Iterator[Table]:
+    """Where no row fits as a header, the likeliest is given, for the converter to refuse."""
+    if signatures.is_parquet(source):
+        yield from parquet.read(source)
+    elif signatures.is_workbook(source):
+        yield from excel.read(source, fit)
+    else:
+        yield Table(*tables.read(source, fit) or (signatures.first_headings(source), []))
+
+
+def _distinct(header: list[str], source: Source) -> list[str]:
+    """A column with no heading, or with an earlier one's, is named by its position."""
+    first = {name: place for place, name in reversed(list(enumerate(header, 1)))}
+    names = [
+        name if name and first[name] == place else f"{name} column {place}".lstrip()
+        for place, name in enumerate(header, 1)
+    ]
+    if renamed := [new for old, new in zip(header, names, strict=True) if old and old != new]:
+        log.warning("%s: repeated headings are read as %s", name_of(source.path), some(renamed))
+    return names

@@ -1,0 +1,160 @@
+"""Papers from a table with one a row."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from papertag.core import identity
+from papertag.core.errors import counted
+from papertag.core.paper import Entity, Paper
+from papertag.formats import fields
+from papertag.formats.sheets import cells, headings, opening
+from papertag.formats.sheets.opening import Row
+from papertag.formats.source import Source, name_of
+
+log = logging.getLogger(__name__)
+
+LABELS = "labels"
+
+# Without a column of labels, the first of these that the table has serves as one.
+_CANDIDATES = ("topics", "concepts", "keywords", "mesh", "subjects", "categories")
+_KEPT = ("date", "issn", "eissn")  # these say more than the paper's fields do
+# OpenAlex gives the names of labels in columns of their own.
+_NAMES = {
+    "topics.id": "topics.display_name",
+    "primary_topic.id": "primary_topic.display_name",
+    "concepts.id": "concepts.display_name",
+    "mesh.descriptor_ui": "mesh.descriptor_name",
+    "labels.id": "labels.name",
+}
+
+
+def read_papers(source: Source) -> Iterator[Paper]:
+    undated: list[str] = []
+    yield from opening.read(
+        source,
+        lambda row: headings.paper_fit(row, source.options.columns),
+        lambda header: _Layout(header, source, undated).paper,
+    )
+    if undated:
+        log.warning(
+            "%s: found no four-digit year for %s, the first in %r",
+            name_of(source.path),
+            counted(len(undated), "paper"),
+            undated[0],
+        )
+
+
+class _Layout:
+    """Makes papers of the rows under one header, and notes the dates that it cannot read."""
+
+    def __init__(self, header: list[str], source: Source, undated: list[str]) -> None:
+        self._columns = headings.paper_columns(header, source.options.columns)
+        self._undated = undated
+        self._stem = source.path.name.partition(".")[0] if source.path else "stdin"
+        self._usual = next((f for f in (LABELS, *_CANDIDATES) if f in self._columns), LABELS)
+        # The column that --labels names stays in `extra`, whatever else it serves for.
+        wanted = headings.key(source.options.labels or "")
+        self._used = {
+            heading
+            for field, heading in self._columns.items()
+            if field not in _KEPT and headings.key(heading) != wanted
+        }
+
+    def paper(self, row: Row, number: int) -> Paper:
+        own = {field: row[heading] for field, heading in self._columns.items() if heading in row}
+        extra = {heading: cell for heading, cell in row.items() if heading not in self._used}
+        doi = identity.doi(cells.text(own.get("doi"), "doi"))
+        references, are_ids = cells.references(own.get("references"))
+        year = self._year(own)
+        for field, understood in (("references", are_ids), ("year", year), ("doi", doi)):
+            if field in own and not understood:
+                extra[self._columns[field]] = own[field]
+        candidates = _label_lists(own)
+        extra |= {field: found for field, found in candidates.items() if field != LABELS}
+        extra |= _openalex_labels(row)
+        return Paper(
+            cells.identifier(own.get("id"), "id") or doi or f"{self._stem}-{number}",
+            cells.text(own.get("title"), "title"),
+            cells.text(own.get("abstract"), "abstract") or _uninverted(extra),
+            doi=doi,
+            year=year,
+            venue=_venue(own),
+            authors=_authors(own),
+            references=references,
+            labels=candidates.get(self._usual),
+            extra=fields.extra(extra),
+        )
+
+    def _year(self, own: Row) -> int | None:
+        dates = list(filter(None, (cells.text(own.get(f), f) for f in ("year", "date"))))
+        for date in dates:
+            if year := fields.year_in(date[:4] if len(date) == 8 and date.isdigit() else date):
+                return year
+        self._undated += dates[:1]
+        return None
+
+
+def _label_lists(own: Row) -> dict[str, list[str]]:
+    """An empty cell says "not tagged yet", and an empty list "has no tags"."""
+    lists = {
+        field: found
+        for field in (LABELS, *_CANDIDATES)
+        if field in own and ((found := cells.ids(own[field], field)) or own[field] in ([], "[]"))
+    }
+    if more := cells.ids(own.get("more_keywords"), "keywords"):
+        lists["keywords"] = list(dict.fromkeys(lists.get("keywords", []) + more))
+    return lists
+
+
+def _openalex_labels(row: Row) -> dict[str, Any]:
+    names = {
+        cells.identifier(label, ids): name
+        for ids, written in _NAMES.items()
+        if ids in row
+        for label, name in _in_step(cells.parts(row[ids], ids), cells.parts(row.get(written), ids))
+        if label and name
+    }
+    found: dict[str, Any] = {"label_names": names} if names else {}
+    if flags := row.get("mesh.is_major_topic"):
+        flags = flags.split("|") if type(flags) is str else flags
+        pairs = _in_step(cells.parts(row.get("mesh.descriptor_ui"), "mesh"), flags)
+        major = (label for label, flag in pairs if label and str(flag).lower() == "true")
+        found["major_mesh"] = list(dict.fromkeys(major))
+    return found
+
+
+def _uninverted(extra: Row) -> str | None:
+    """OpenAlex's abstract: the positions of each word, as an object or as its JSON."""
+    index = extra.pop("abstract_inverted_index", None)
+    try:
+        index = orjson.loads(index) if type(index) is str else index or {}
+        words = sorted((place, word) for word, places in index.items() for place in places or ())
+    except (ValueError, TypeError, AttributeError) as error:
+        raise fields.wrong("abstract_inverted_index", "each word's positions", index) from error
+    return " ".join(word for _, word in words) or None
+
+
+def _venue(own: Row) -> Entity | None:
+    name = cells.text(own.get("venue"), "venue")
+    if key := cells.identifier(own.get("venue_id"), "venue.id"):
+        return Entity(key, name)
+    issns = (cells.text(own.get(field), field) or "" for field in ("issn", "eissn"))
+    # A spreadsheet takes an ISSN with no hyphen for a number, and drops its leading zeros.
+    return identity.venue(name, (issn.zfill(8) if issn.isdigit() else issn for issn in issns))
+
+
+def _authors(own: Row) -> list[Entity]:
+    names = cells.names(own.get("authors"))
+    if any(keys := cells.parts(own.get("author_keys"), "authors.id")):
+        return [Entity(key, name) for key, name in _in_step(keys, names) if key]
+    pairs = _in_step(names, cells.parts(own.get("orcids"), "orcids"))
+    return [author for name, orcid in pairs if (author := identity.written_author(name, orcid))]
+
+
+def _in_step(items: list[Any], partners: Any) -> Iterator[tuple[Any, Any]]:
+    """Lists of unequal length cannot be paired safely, so then no item has a partner."""
+    fits = type(partners) is list and len(partners) == len(items)
+    return zip(items, partners if fits else [None] * len(items), strict=True)

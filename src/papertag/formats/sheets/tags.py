@@ -1,0 +1,60 @@
+"""Tags as a table with one a row, which can be sorted and filtered."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from papertag.core.errors import PapertagError, some
+from papertag.core.suggestions import Tag, TaggedPaper
+from papertag.formats import fields
+from papertag.formats.sheets import headings, opening
+from papertag.formats.source import Source
+
+
+class _Entry(NamedTuple):
+    paper: str
+    rank: float
+    tag: Tag | None
+    reason: str | None
+
+
+def read_tags(source: Source) -> Iterator[TaggedPaper]:
+    """The rows may have been sorted in any way, so all are read before the first paper is given."""
+    papers: list[tuple[_Entry, dict[float, Tag]]] = []
+    latest: dict[str, dict[float, Tag]] = {}
+    for entry in opening.read(source, headings.tag_fit, _converter):
+        ranked = latest.get(entry.paper)
+        if not ranked or entry.tag is None or entry.rank in ranked:  # papers may share an id
+            ranked = latest[entry.paper] = {}
+            papers.append((entry, ranked))
+        if entry.tag:
+            ranked[entry.rank] = entry.tag
+    for first, ranked in papers:
+        yield TaggedPaper(first.paper, [ranked[rank] for rank in sorted(ranked)], first.reason)
+
+
+def _converter(header: list[str]) -> Callable[[opening.Row, int], _Entry]:
+    if not headings.tag_fit(header):
+        raise PapertagError(
+            f"tags need the columns paper_id and tag_id. The headings are {some(header, 100)}"
+        )
+    columns = headings.columns(header, headings.TAGS)
+
+    def entry(row: opening.Row, number: int) -> _Entry:
+        own = {field: row.get(heading) for field, heading in columns.items()}
+        paper, tag = fields.required(own["id"], columns["id"]), None
+        if label := fields.text(own["tag"], columns["tag"]):
+            name = fields.text(own.get("name"), "tag_name") or label
+            tag = Tag(label, name, _number(own, "score", 0))
+        reason = fields.text(own.get("reason"), "reason")
+        return _Entry(paper, _number(own, "rank", number), tag, reason)
+
+    return entry
+
+
+def _number(own: opening.Row, field: str, default: float) -> float:
+    if own.get(field) is None:
+        return default
+    try:
+        return float(str(own[field]).replace(",", "."))
+    except ValueError as error:
+        raise fields.wrong(field, "a number", own[field]) from error
