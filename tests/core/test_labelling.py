@@ -53,3 +53,26 @@ def test_repeats_count_once_and_unknown_labels_are_counted_by_paper(resolver):
 def test_no_known_labels_give_an_empty_matrix(resolver, rows):
     matrix = resolver.matrix(column(*rows))
     assert (matrix.shape, matrix.nnz) == ((len(rows), 7), 0)
+
+
+@pytest.mark.parametrize(
+    ("short", "uri"),
+    [
+        ("T123", "https://openalex.org/T123"),
+        ("fields/27", "https://openalex.org/fields/27"),
+        ("D008175", "http://id.nlm.nih.gov/mesh/D008175"),
+        ("GO:0008150", "http://purl.obolibrary.org/obo/GO_0008150"),
+        ("oak", "http://example.org/trees#oak"),
+        ("http://example.org/p1", "https://example.org/p1/"),
+    ],
+)
+def test_a_uri_and_its_short_id_stand_for_each_other(short, uri):
+    for known, written in ((short, f"<{uri}>"), (uri, short)):
+        assert LabelResolver(Vocabulary([Label("x"), Label(known, "A")])).find(written) == 1
+
+
+def test_uris_that_only_end_alike_stay_apart():
+    resolver = LabelResolver(Vocabulary([Label("http://a.org/p1"), Label("http://b.org/p1")]))
+    assert [resolver.find("https://b.org/p1"), resolver.find("http://c.org/p1")] == [1, None]
+    with pytest.raises(PapertagError, match=r"ambiguous.*a\.org.*b\.org"):
+        resolver.find("p1")

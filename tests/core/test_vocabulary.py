@@ -79,3 +79,9 @@ def test_labels_that_share_a_name_and_a_parent_are_shown_with_their_id():
 def test_malformed_labels_are_refused(labels, message):
     with pytest.raises(PapertagError, match=message):
         Vocabulary(labels)
+
+
+def test_parents_are_found_across_batches(monkeypatch):
+    monkeypatch.setattr("papertag.core.vocabulary._BATCH_SIZE", 2)
+    vocabulary = Vocabulary(Label(str(n), parents=[str(n + 1)] * (n < 4)) for n in range(5))
+    assert [label.level for label in vocabulary] == [5, 4, 3, 2, 1]

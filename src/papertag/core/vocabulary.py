@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from papertag.core import taxonomy
 from papertag.core.errors import PapertagError, counted, some
 
 log = logging.getLogger(__name__)
+
+_BATCH_SIZE = 20_000
 
 SCHEMA = pl.Schema(
     {
@@ -61,13 +64,12 @@ class Vocabulary:
 
     def __init__(self, labels: Iterable[Label]) -> None:
         try:
-            lines = b"\n".join(orjson.dumps(_to_row(label)) for label in labels)
-            if not lines:
-                raise PapertagError("the vocabulary has no labels")
-            frame = pl.read_ndjson(lines, schema=SCHEMA)
+            parts = list(_frames(labels))
         except (TypeError, pl.exceptions.PolarsError) as error:
             raise PapertagError(f"a label has a field of the wrong type: {error}") from error
-        self._frame = _with_sound_taxonomy(frame)
+        if not parts:
+            raise PapertagError("the vocabulary has no labels")
+        self._frame = _with_sound_taxonomy(pl.concat(parts, rechunk=True))
 
     def __len__(self) -> int:
         return self._frame.height
@@ -143,6 +145,19 @@ def parents_of(vocabulary: Vocabulary) -> sp.csr_array:
 def display_names(vocabulary: Vocabulary) -> pl.Series:
     """Names for people. Where labels share a name, the parent (or else the id) is added."""
     return vocabulary._display_names
+
+
+def _frames(labels: Iterable[Label]) -> Iterator[pl.DataFrame]:
+    """JSON is polars' quickest way in for nested values. Batches keep the memory for it small."""
+    rows = map(_to_row, labels)
+    while True:
+        lines = bytearray()
+        # Each result of orjson holds kilobytes of spare room, so none may be kept.
+        for row in islice(rows, _BATCH_SIZE):
+            lines += orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
+        if not lines:
+            return
+        yield pl.read_ndjson(bytes(lines), schema=SCHEMA)
 
 
 def _with_sound_taxonomy(frame: pl.DataFrame) -> pl.DataFrame:

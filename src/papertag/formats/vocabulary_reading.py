@@ -1,7 +1,7 @@
 """From a path to a vocabulary, whatever its format."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from papertag.formats import folders
 from papertag.formats.options import Options
 from papertag.formats.records import file_records
 from papertag.formats.source import PathLike, located, name_of
+from papertag.formats.vocabularies import languages
 
 log = logging.getLogger(__name__)
 
@@ -18,14 +19,18 @@ log = logging.getLogger(__name__)
 def read_vocabulary(
     path: PathLike, *, encoding: str = "utf-8", language: str | None = None
 ) -> Vocabulary:
-    """Read a vocabulary table, a MAPLE label file or the labels of a MAPLE folder."""
+    """Read a vocabulary in any known format, from its file or from a dataset's folder.
+
+    `language` is a code such as "de", and picks the names to show where there are several.
+    """
     options = Options(encoding=encoding, language=language)
     file = located(path, encoding)
-    if file and file.is_dir() and not (file := folders.maple_labels(file)):
-        raise InputError(path, "this folder has no labels.txt. Name the vocabulary file itself")
+    if file and file.is_dir():
+        file = folders.maple_labels(file) or file
     try:
-        with closing(file_records("labels", file, options)) as labels:
-            return Vocabulary(_noting_nameless(labels, file))
+        with closing(_labels(file, options)) as labels:
+            named = _noting_nameless(labels, file)
+            return Vocabulary(_shown_in(language, named, file) if language else named)
     except InputError:
         raise
     except PapertagError as error:
@@ -33,18 +38,51 @@ def read_vocabulary(
 
 
 def find_vocabulary(*paper_paths: PathLike) -> Path | None:
-    """The label file of the MAPLE folder among the inputs, if there is exactly one."""
+    """The label file of the dataset's folder among the inputs, if there is exactly one."""
     files = {
         folders.maple_labels(path) for path in map(Path, paper_paths) if folders.maple_papers(path)
     }
     return files.pop() if len(files) == 1 else None
 
 
+def _labels(file: Path | None, options: Options) -> Generator[Label, None, None]:
+    if file and file.is_dir():
+        from papertag.formats.vocabularies import openalex
+
+        return openalex.read_folder(file, options)
+    return file_records("labels", file, options)
+
+
+def _shown_in(language: str, labels: Iterator[Label], file: Path | None) -> Iterator[Label]:
+    """A label with no name in the language keeps its usual one."""
+    codes: set[str] = set()
+    lacking = []
+    for label in labels:
+        codes.update(label.names)
+        if name := languages.pick(label.names, language):
+            if label.name and label.name not in label.names.values():
+                label.synonyms = [*label.synonyms, label.name]
+            label.name = name
+        elif not label.retired:
+            lacking.append(label.id)
+        yield label
+    if not codes:
+        log.warning("%s does not say what language it is in, so the names stay", name_of(file))
+    elif not languages.pick({code: code for code in codes}, language):
+        known = some(sorted(codes), 50)
+        raise PapertagError(f"no label has a name in the language {language!r}. Try {known}")
+    elif lacking:
+        count = counted(len(lacking), "label")
+        log.warning(
+            "%s has %s with no name in %r: %s", name_of(file), count, language, some(lacking)
+        )
+
+
 def _noting_nameless(labels: Iterator[Label], file: Path | None) -> Iterator[Label]:
     """A label with no name is often no label at all, but a total or a note under the table."""
     nameless = []
     for label in labels:
-        if not label.name and not label.names:
+        if not label.name and not label.names and not label.retired:
             nameless.append(label.id)
         yield label
     if nameless:

@@ -1,10 +1,62 @@
 """Files of labels."""
 
-from papertag.formats.reader import Reader
+import re
+from pathlib import Path
 
-_HEADER_WITH_ID = r"""(?i)(.*\n){0,20}?(.*[\t,;])?[ "]*id[ "]*([\t,;]|\n)"""
+from papertag.formats import folders
+from papertag.formats.reader import Reader
+from papertag.formats.sheets.signatures import is_workbook
+from papertag.formats.source import Source
+
+_HEADER = r"""(?i)(.*\n){0,20}?(.*[\t,;])?[ "]*%s[ "]*([\t,;]|\n)"""
+_PROLOG = r"(?s)(?:\s++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*+)?>)*+"
+_TURTLE = (
+    r"(?i)(?:\s++|#.*+)*+(?:@?prefix\s++[\w.-]*+:\s*+<|@?base\s*+<"
+    r"|(?:<[^\s<>]*+>|_:\S++)\s*+(?:<[^\s<>]*+>|a\s++<))"
+)
+_OBO = r"(?:\s++|!.*+|[\w-]++:.*+)*+\[(?:Term|Typedef)\]|format-version:"
+_OPENALEX = r'(?s)[\[{].*?"display_name"\s*:'
+_LISTS = (("labels.txt", "label_hierarchy.txt"), ("id2label.txt", "taxonomy.txt"))
+
+
+def is_rdf_xml(source: Source) -> bool:
+    return re.match(_PROLOG + r"<(?:[\w.-]++:)?RDF[\s>]", source.head) is not None
+
+
+def is_openalex(source: Source) -> bool:
+    return re.match(_OPENALEX, source.head) is not None
+
+
+def is_annif_tsv(source: Source) -> bool:
+    return re.match(r'"?(?:<[^\s<>]+>"?[\t ]|(?:https?|urn):\S+\t)', source.head) is not None
+
+
+def listed_files(source: Source) -> tuple[Path | None, Path | None]:
+    """The names and the hierarchy of TaxoClass or MATCH, if `source` is one of the two."""
+    for names, hierarchy in _LISTS:
+        if source.path and folders.plain_name(source.path) in (names, hierarchy):
+            folder = source.path.parent
+            return folders.file_in(folder, names), folders.file_in(folder, hierarchy)
+    return None, None
+
+
+def _is_label_list(source: Source) -> bool:
+    """Only the files' names tell these lists from MAPLE's, whose labels.txt has no hierarchy."""
+    names, hierarchy = listed_files(source)
+    return bool(hierarchy or (names and names.name.startswith("id2label")))
+
 
 READERS = [
+    Reader("Excel and ODS", "vocabularies.table", is_workbook),
+    Reader("SKOS as RDF/XML", "vocabularies.skos", is_rdf_xml),
+    Reader("SKOS as Turtle or N-Triples", "vocabularies.skos", _TURTLE),
+    Reader("MeSH descriptor XML", "vocabularies.mesh_xml", _PROLOG + r"<DescriptorRecord"),
+    Reader("OBO", "vocabularies.obo", _OBO),
+    Reader("OpenAlex concepts and topics", "vocabularies.openalex", is_openalex),
+    Reader("MICoL label JSON", "vocabularies.micol", r'(?i)\{(?=.*"label"\s*:)(?=.*"name"\s*:)'),
+    Reader("Annif TSV", "vocabularies.annif", is_annif_tsv),
+    Reader("TaxoClass and MATCH label lists", "vocabularies.label_lists", _is_label_list),
     Reader("MAPLE label files (tabs, no header)", "research.maple", r"[A-Z]?\d+ *\t"),
-    Reader("tables with the columns id and name", "vocabularies.table", _HEADER_WITH_ID),
+    Reader("tables with the columns id and name", "vocabularies.table", _HEADER % "id"),
+    Reader("Annif CSV", "vocabularies.annif", _HEADER % "uri"),
 ]

@@ -10,6 +10,7 @@ import polars as pl
 from papertag.core.errors import PapertagError, some
 from papertag.core.vocabulary import Label, Vocabulary, frame_of
 from papertag.formats import fields, tables
+from papertag.formats.sheets import signatures
 from papertag.formats.source import Source, name_of
 
 log = logging.getLogger(__name__)
@@ -24,10 +25,21 @@ _ESCAPE = re.compile(r"\\([\\|])")
 
 
 def read_labels(source: Source) -> Iterator[Label]:
-    table = tables.read(source, _is_header)
-    if table is None:
-        raise source.error("no header names the columns id and name")
-    header, rows = table
+    for table in _tables(source):
+        if table is None or not _is_header(table[0]):
+            raise source.error("no header names the columns id and name")
+        yield from _labels(source, *table)
+
+
+def _tables(source: Source) -> Iterable[tuple[list[str], tables.Rows] | None]:
+    if not signatures.is_workbook(source):
+        return [tables.read(source, _is_header)]
+    from papertag.formats.sheets import excel
+
+    return ((sheet.header, iter(sheet.rows)) for sheet in excel.read(source, _is_header))
+
+
+def _labels(source: Source, header: list[str], rows: tables.Rows) -> Iterator[Label]:
     columns = [_column(name) for name in header]
     if repeated := {name for name in columns if name and columns.count(name) > 1}:
         raise source.error(f"the header repeats {some(sorted(repeated))}")

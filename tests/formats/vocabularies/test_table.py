@@ -1,6 +1,7 @@
 from random import Random
 
 import pytest
+import xlsxwriter
 
 from papertag.core.errors import InputError
 from papertag.core.vocabulary import Label, Vocabulary
@@ -92,3 +93,12 @@ def test_unknown_columns_and_nameless_rows_are_reported(saved, caplog):
 def test_bad_tables(text, message, saved):
     with pytest.raises(InputError, match=message):
         read_vocabulary(saved(text))
+
+
+def test_a_workbook(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "v.xlsx") as book:
+        sheet = book.add_worksheet()
+        for line, row in enumerate([["Ours"], ["ID", "Name", "Parents"], [1, "A"], [2, "B", 1]]):
+            sheet.write_row(line, 0, row)
+    labels = read_vocabulary(tmp_path / "v.xlsx")
+    assert [(label.id, label.parents) for label in labels] == [("1", []), ("2", ["1"])]
