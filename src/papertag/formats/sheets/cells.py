@@ -17,7 +17,7 @@ _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d+")
 _URIS = re.compile(r"<?https?://[^\s;|]+(?:\s+<?https?://[^\s;|]+)*")
 _AND = re.compile(r",? (?:and|&) ")
 _INITIALS = re.compile(r"(?:[A-ZÀ-Þ][. -]{0,2}){1,4}")
-_SCOPUS_ID = re.compile(r" \(\d+\)$")
+_AFTER_NAME = re.compile(r" \(\d+\)$|(?<= [A-Z]{2})\.$")  # Scopus's id, PubMed's full stop
 
 
 def text(cell: Any, field: str) -> str | None:
@@ -26,6 +26,12 @@ def text(cell: Any, field: str) -> str | None:
         return " ".join(filter(None, (text(part, field) for part in cell))) or None
     written = fields.text(cell, field)
     return None if written is None or _MISSING.fullmatch(written) else written
+
+
+def prose(cell: Any, field: str) -> str | None:
+    """A title or an abstract, without the markup that databases leave in some."""
+    written = text(cell, field)
+    return fields.prose(written, field) if written and "</" in written else written
 
 
 def identifier(cell: Any, field: str) -> str | None:
@@ -59,12 +65,17 @@ def ids(cell: Any, field: str) -> list[str]:
     return list(dict.fromkeys(filter(None, (identifier(item, field) for item in items))))
 
 
+def labels(cell: Any, field: str) -> list[str] | None:
+    """An empty cell says "not tagged yet", and an empty list "has no tags"."""
+    return ids(cell, field) or ([] if cell in ([], "[]") else None)
+
+
 def names(cell: Any) -> list[str | None]:
     """Authors' names. Without a semicolon or a bar, "and" or commas may stand between them."""
     found = parts(cell, "authors")
     if len(found) == 1 and found[0] and type(cell) is str and not cell.startswith("["):
         found = [name for run in _AND.split(found[0]) for name in _between_commas(run)]
-    return [name and _SCOPUS_ID.sub("", name) for name in found]
+    return [name and _AFTER_NAME.sub("", name) for name in found]
 
 
 def references(cell: Any) -> tuple[list[str], bool]:

@@ -31,13 +31,11 @@ PAPERS = _keys(
         "venue": "venue, venue.name, journal, source title, publication title, journal/book, "
         "journal name, journal title, primary_location.source.display_name, "
         "primary_location_display_name, host_venue_display_name, container title, source",
-        "venue_id": "venue.id",
         "issn": "primary_location.source.issn_l, primary_location_issn_l, host_venue_issn_l, "
         "ISSN-L, ISSN",
         "eissn": "eISSN",
         "authors": "author full names, authors, author, author(s), authors.name, author names, "
         "authorships.author.display_name, creator, creators",
-        "author_keys": "authors.id",
         "orcids": "authorships.author.orcid, author_orcids, authors.orcid, ORCID",
         "references": "references, referenced_works, cited references",
         "labels": "labels, labels.id, label, subject_uris, tags",
@@ -45,7 +43,7 @@ PAPERS = _keys(
         "primary_topic.display_name",
         "concepts": "concepts.id, concept ids, concepts",
         "keywords": "keywords, author keywords, keyword, manual tags, keywords.display_name",
-        "more_keywords": "automatic tags",
+        "automatic_keywords": "automatic tags",
         "mesh": "mesh.descriptor_ui, mesh, mesh terms, mesh headings",
         "subjects": "subjects, subject, index keywords, IEEE terms, keywords plus",
         "categories": "categories, category, WoS categories",
@@ -63,7 +61,8 @@ TAGS = _keys(
 )
 _PAPER_KEYS = frozenset(name for names in PAPERS.values() for name in names)
 _TEXT_KEYS = frozenset(PAPERS["title"] + PAPERS["abstract"])
-_UNMAPPABLE = ("venue_id", "author_keys", "more_keywords")
+# papertag's own keys, spelt exactly so. Scopus's "Author(s) ID" would match no other format.
+_OWN_KEYS = {"venue_key": "venue.id", "author_keys": "authors.id"}
 
 
 def paper_fit(row: list[str], chosen: Mapping[str, str]) -> int:
@@ -84,14 +83,14 @@ def paper_columns(header: list[str], chosen: Mapping[str, str]) -> dict[str, str
     mapped = {}
     for written, heading in chosen.items():
         field = "abstract" if written.lower() == "text" else written.lower()
-        if field not in PAPERS or field in _UNMAPPABLE:
-            known = ", ".join(name for name in PAPERS if name not in _UNMAPPABLE)
+        if field not in PAPERS:
+            known = ", ".join(PAPERS)
             raise PapertagError(f"--column: there is no field {written!r}. The fields are {known}")
         if key(heading) not in by_key:
             raise PapertagError(f"--column: there is no heading {heading!r}. It has {listed}")
         mapped[field] = heading if heading in header else by_key[key(heading)]
     found = columns([heading for heading in header if heading not in mapped.values()], PAPERS)
-    found |= mapped
+    found |= {field: name for field, name in _OWN_KEYS.items() if name in header} | mapped
     if "title" not in found and "abstract" not in found:
         raise PapertagError(
             f"no column is known to hold a title or an abstract. The headings are {listed}. "

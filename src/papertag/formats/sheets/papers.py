@@ -53,15 +53,12 @@ class _Layout:
     def __init__(self, header: list[str], source: Source, undated: list[str]) -> None:
         self._columns = headings.paper_columns(header, source.options.columns)
         self._undated = undated
-        self._stem = source.path.name.partition(".")[0] if source.path else "stdin"
+        self._made_up_id = source.made_up_id
         self._usual = next((f for f in (LABELS, *_CANDIDATES) if f in self._columns), LABELS)
-        # The column that --labels names stays in `extra`, whatever else it serves for.
-        wanted = headings.key(source.options.labels or "")
-        self._used = {
-            heading
-            for field, heading in self._columns.items()
-            if field not in _KEPT and headings.key(heading) != wanted
-        }
+        self._used = {heading for field, heading in self._columns.items() if field not in _KEPT}
+        # The column that --labels names goes to `extra` as a list, whatever else it serves for.
+        wanted = headings.key(source.options.labels or LABELS)
+        self._wanted = [name for name in header if headings.key(name) == wanted != LABELS]
 
     def paper(self, row: Row, number: int) -> Paper:
         own = {field: row[heading] for field, heading in self._columns.items() if heading in row}
@@ -72,13 +69,14 @@ class _Layout:
         for field, understood in (("references", are_ids), ("year", year), ("doi", doi)):
             if field in own and not understood:
                 extra[self._columns[field]] = own[field]
-        candidates = _label_lists(own)
+        extra |= {name: cells.labels(row[name], name) for name in self._wanted if name in row}
+        candidates = _label_lists(own | _scored_concepts(row))
         extra |= {field: found for field, found in candidates.items() if field != LABELS}
         extra |= _openalex_labels(row)
         return Paper(
-            cells.identifier(own.get("id"), "id") or doi or f"{self._stem}-{number}",
-            cells.text(own.get("title"), "title"),
-            cells.text(own.get("abstract"), "abstract") or _uninverted(extra),
+            cells.identifier(own.get("id"), "id") or doi or self._made_up_id(number),
+            cells.prose(own.get("title"), "title"),
+            cells.prose(own.get("abstract"), "abstract") or _uninverted(extra),
             doi=doi,
             year=year,
             venue=_venue(own),
@@ -98,15 +96,28 @@ class _Layout:
 
 
 def _label_lists(own: Row) -> dict[str, list[str]]:
-    """An empty cell says "not tagged yet", and an empty list "has no tags"."""
     lists = {
         field: found
         for field in (LABELS, *_CANDIDATES)
-        if field in own and ((found := cells.ids(own[field], field)) or own[field] in ([], "[]"))
+        if field in own and (found := cells.labels(own[field], field)) is not None
     }
-    if more := cells.ids(own.get("more_keywords"), "keywords"):
+    if more := cells.ids(own.get("automatic_keywords"), "keywords"):
         lists["keywords"] = list(dict.fromkeys(lists.get("keywords", []) + more))
     return lists
+
+
+def _scored_concepts(row: Row) -> Row:
+    """In OpenAlex, a score of zero marks a mere ancestor of a concept that was found."""
+    if "concepts.id" not in row:
+        return {}
+    pairs = _in_step(cells.ids(row["concepts.id"], "concepts"), _values(row, "concepts.score"))
+    return {"concepts": [concept for concept, score in pairs if score not in ("0", "0.0")]}
+
+
+def _values(row: Row, heading: str) -> list[str]:
+    """A list of numbers or of flags, as text in lower case."""
+    cell = row.get(heading, [])
+    return [str(value).lower() for value in (cell if type(cell) is list else str(cell).split("|"))]
 
 
 def _openalex_labels(row: Row) -> dict[str, Any]:
@@ -118,10 +129,9 @@ def _openalex_labels(row: Row) -> dict[str, Any]:
         if label and name
     }
     found: dict[str, Any] = {"label_names": names} if names else {}
-    if flags := row.get("mesh.is_major_topic"):
-        flags = flags.split("|") if type(flags) is str else flags
+    if flags := _values(row, "mesh.is_major_topic"):
         pairs = _in_step(cells.parts(row.get("mesh.descriptor_ui"), "mesh"), flags)
-        major = (label for label, flag in pairs if label and str(flag).lower() == "true")
+        major = (label for label, flag in pairs if label and flag == "true")
         found["major_mesh"] = list(dict.fromkeys(major))
     return found
 
@@ -139,7 +149,7 @@ def _uninverted(extra: Row) -> str | None:
 
 def _venue(own: Row) -> Entity | None:
     name = cells.text(own.get("venue"), "venue")
-    if key := cells.identifier(own.get("venue_id"), "venue.id"):
+    if key := cells.identifier(own.get("venue_key"), "venue.id"):
         return Entity(key, name)
     issns = (cells.text(own.get(field), field) or "" for field in ("issn", "eissn"))
     # A spreadsheet takes an ISSN with no hyphen for a number, and drops its leading zeros.
@@ -154,7 +164,7 @@ def _authors(own: Row) -> list[Entity]:
     return [author for name, orcid in pairs if (author := identity.written_author(name, orcid))]
 
 
-def _in_step(items: list[Any], partners: Any) -> Iterator[tuple[Any, Any]]:
+def _in_step(items: list[Any], partners: list[Any]) -> Iterator[tuple[Any, Any]]:
     """Lists of unequal length cannot be paired safely, so then no item has a partner."""
-    fits = type(partners) is list and len(partners) == len(items)
+    fits = len(partners) == len(items)
     return zip(items, partners if fits else [None] * len(items), strict=True)
