@@ -1,7 +1,8 @@
 """From papers to a model: the checks that come before any method's `fit`."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import orjson
@@ -9,13 +10,14 @@ import polars as pl
 import scipy.sparse as sp
 
 from papertag.api.model import Model
-from papertag.core.corpus import METADATA, Corpus, frame_of
+from papertag.core.checkpoints import kept_in
+from papertag.core.corpus import Corpus, frame_of
 from papertag.core.errors import PapertagError, counted, some
 from papertag.core.labelling import LabelResolver, bare
 from papertag.core.paper import Paper
 from papertag.core.parallel import thread_count
 from papertag.core.settings import check_seed
-from papertag.core.vocabulary import Label, Vocabulary
+from papertag.core.vocabulary import Label, Vocabulary, to_bytes
 from papertag.features.directory import Directory
 from papertag.taggers import tagger_class
 from papertag.taggers.protocol import Recipe
@@ -29,19 +31,28 @@ def train(
     *,
     method: str = "auto",
     use: Sequence[str] | None = None,
+    encoder: str | os.PathLike[str] | None = None,
     settings: Mapping[str, object] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    checkpoints: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Learn from the papers that are tagged.
 
     Without a `vocabulary`, the labels are those on the papers. `use` picks from "venue",
     "authors" and "references": all by default, and `()` for text alone. `settings` overrides
     the method's defaults. The same `seed` gives the same model on any number of `threads`.
+
+    `encoder` is a hub name or a folder, for a method that starts from a pretrained model. Neural
+    methods keep their progress in the folder `checkpoints`, and the same call resumes from it.
     """
     tagger = tagger_class(method)
     chosen = tagger.settings_class().changed(settings or {})
-    recipe = Recipe(method, chosen, _metadata_kinds(use), check_seed(seed))
+    if encoder is not None:
+        if not hasattr(chosen, "encoder"):
+            raise PapertagError(f"the method {method} takes no encoder")
+        chosen = chosen.changed({"encoder": os.fspath(encoder)})
+    recipe = Recipe(method, chosen, _metadata_kinds(use, tagger.metadata), check_seed(seed))
     threads = thread_count(threads)
     corpus = _tagged_only(papers if isinstance(papers, Corpus) else Corpus(papers))
     if vocabulary is None:
@@ -50,20 +61,28 @@ def train(
     counts = np.bincount(targets.indices, minlength=len(vocabulary))
     labels = counted(int(np.count_nonzero(counts)), "label")
     log.info("Learning %s from %s.", labels, counted(len(corpus), "paper"))
-    fitted = tagger.fit(corpus, targets, vocabulary, recipe, threads)
+    with kept_in(checkpoints, lambda: _inputs(corpus, vocabulary, recipe)):
+        fitted = tagger.fit(corpus, targets, vocabulary, recipe, threads)
     directories = [Directory.fit(corpus, kind) for kind in recipe.use]
     model = Model(vocabulary, recipe, fitted, len(corpus), counts, directories)
     model.tag(corpus[:1], threads=1)  # compiles what tagging needs, so the user waits only once
     return model
 
 
-def _metadata_kinds(use: Sequence[str] | None) -> tuple[str, ...]:
+def _inputs(corpus: Corpus, vocabulary: Vocabulary, recipe: Recipe) -> Iterator[bytes]:
+    yield from (repr(recipe).encode(), to_bytes(vocabulary).tobytes())
+    yield from (frame_of(batch).write_ndjson().encode() for batch in corpus.batches())
+
+
+def _metadata_kinds(use: Sequence[str] | None, usable: tuple[str, ...]) -> tuple[str, ...]:
     if use is None:
-        return METADATA
+        return usable
     wanted = {use} if isinstance(use, str) else set(use)
-    if unknown := sorted(wanted - set(METADATA)):
-        raise PapertagError(f"cannot use {some(unknown)}. Choose from: {', '.join(METADATA)}")
-    return tuple(kind for kind in METADATA if kind in wanted)
+    if unknown := sorted(wanted - set(usable)):
+        raise PapertagError(
+            f"cannot use {some(unknown)}. Choose from: {', '.join([*usable, 'none'])}"
+        )
+    return tuple(kind for kind in usable if kind in wanted)
 
 
 def _tagged_only(corpus: Corpus) -> Corpus:

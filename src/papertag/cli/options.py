@@ -34,6 +34,9 @@ SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Count bad records, an
 Language = Annotated[
     str | None, typer.Option(metavar="CODE", help="The language of the vocabulary's names.")
 ]
+Encoder = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A pretrained model: its hub name, or a folder.")
+]
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="Threads to use.  [default: one a core]")
 ]

@@ -31,6 +31,11 @@ def check_file(out: Path, *inputs: Path | None) -> None:
     check(out, *inputs)
 
 
+def checkpoints(out: Path) -> Path:
+    """The folder in which training for `out` keeps its progress."""
+    return out.absolute().with_name(f".{out.absolute().name}.checkpoints")
+
+
 def papers(*sources: Path, **reading: Any) -> Iterator["papertag.Paper"]:
     """Stream papers, for work that makes no sense without any: empty input is refused by name."""
 

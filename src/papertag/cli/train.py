@@ -25,6 +25,7 @@ def train(
             help="Metadata to use beside the text, or none.  [default: venue,authors,references]",
         ),
     ] = None,
+    encoder: options.Encoder = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
@@ -44,9 +45,11 @@ def train(
         paths.vocabulary(vocab, papers, encoding, language),
         method=method,
         use=None if use is None else _metadata(use),
+        encoder=encoder,
         settings=options.pairs(settings, "--set"),
         seed=seed,
         threads=threads,
+        checkpoints=paths.checkpoints(out),
     )
     model.save(out)
     log.info("Saved the model to %s.", out)

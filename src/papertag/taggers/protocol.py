@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 import scipy.sparse as sp
 
-from papertag.core.corpus import BATCH_SIZE, Corpus
+from papertag.core.corpus import BATCH_SIZE, METADATA, Corpus
 from papertag.core.held_out import HeldOut
 from papertag.core.settings import Settings
 from papertag.core.state import State
@@ -40,6 +40,7 @@ class Tagger(Protocol):
     """
 
     settings_class: ClassVar[type[Settings]]
+    metadata: ClassVar[tuple[str, ...]] = METADATA  # the kinds that it can use
     batch_size: ClassVar[int] = BATCH_SIZE  # of the papers given to `tag`
     explains: ClassVar[bool] = False  # whether `tag` heeds `Request.explain`
 
