@@ -6,8 +6,6 @@ Needs omikuji and scikit-learn. PYTHON is an interpreter that has libpecos.
 """
 
 import argparse
-import gzip
-import io
 import json
 import subprocess
 import tempfile
@@ -18,12 +16,12 @@ import numpy as np
 import omikuji
 import scipy.sparse as sp
 from corpora import CORPORA, THREADS, row, split, timed
-from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
 from papertag import LabelTrees
 from papertag.features.bags import bag
 from papertag.features.tfidf import Tfidf
+from papertag.formats.research.xmc import read_xmc, write_xmc
 
 Run = tuple[float, float, np.ndarray]  # seconds to train and to predict, and each row's top 5
 
@@ -45,9 +43,8 @@ def matrices(folder: Path) -> tuple[Any, Any, Any, list[set[int]]]:
 
 
 def xmc(path: Path) -> tuple[Any, Any]:
-    header, body = gzip.decompress(path.read_bytes()).split(b"\n", 1)
-    width = int(header.split()[1])
-    return load_svmlight_file(io.BytesIO(body), n_features=width, multilabel=True, zero_based=True)
+    features, labels = read_xmc(path)
+    return features, sp.lil_array(labels).rows
 
 
 def best_five(scores: Any) -> np.ndarray:
@@ -66,10 +63,7 @@ def run_ours(X: Any, Y: Any, queries: Any, shape: str) -> Run:
 
 def run_omikuji(X: Any, Y: Any, queries: Any, folder: Path) -> Run:
     path = folder / "train.txt"
-    with path.open("wb") as file:
-        file.write(b"%d %d %d\n" % (*X.shape, Y.shape[1]))
-        dump_svmlight_file(X, Y, file, multilabel=True)
-    path.write_bytes(path.read_bytes().replace(b" \n", b"\n"))
+    write_xmc(path, X, Y)
     training, model = timed(lambda: omikuji.Model.train_on_data(str(path), n_threads=THREADS))
     rows = [list(zip(own.indices.tolist(), own.data.tolist(), strict=True)) for own in queries]
     predicting, tops = timed(lambda: [model.predict(own, top_k=5) for own in rows])

@@ -1,7 +1,60 @@
 """The layouts of benchmarks and of other taggers."""
 
+import json
+import re
+
+from papertag.formats import folders
 from papertag.formats.reader import Reader
+from papertag.formats.source import Source
+
+_URIS = re.compile(r"(?:\s*+(?:<[^\s<>]++>|(?:https?://|urn:)\S++))++\s*+")
+
+
+def _first_keys(source: Source) -> set[str]:
+    """The keys of the first object, or those of any depth if it is broken or very long."""
+    if not source.head.startswith("{"):
+        return set()
+    try:
+        keys = json.JSONDecoder().raw_decode(source.head)[0]
+    except (ValueError, RecursionError):
+        keys = re.findall(r'"(\w+)"\s*:', source.head)
+    return {key.strip().lower() for key in keys}
+
+
+def _is_maple(source: Source) -> bool:
+    return _first_keys(source) & {"paper", "id"} == {"paper"}
+
+
+def _is_annif_json(source: Source) -> bool:
+    keys = _first_keys(source)
+    if "id" in keys or not keys & {"text", "metadata"}:
+        return False
+    return bool(keys & {"document_id", "subjects"}) or keys <= {"text", "metadata", "results"}
+
+
+def _is_annif_tsv(source: Source) -> bool:
+    """Most lines have a tab, and the first thing after one is URIs, where a table has a heading."""
+    rows = [line.partition("\t") for line in source.head.split("\n", 50)[:50] if line.strip()]
+    subjects = [after for _, tab, after in rows if tab]
+    first = next(filter(str.strip, subjects), "")
+    return 2 * len(subjects) >= len(rows) and _URIS.fullmatch(first) is not None
+
+
+def _is_annif_text(source: Source) -> bool:
+    return source.path is not None and folders.is_annif_document(source.path)
+
+
+def _is_taxoclass(source: Source) -> bool:
+    if not source.path or folders.plain_name(source.path) != "corpus.txt":
+        return False
+    classes = folders.file_in(source.path.parent, "doc2labels.txt")
+    return bool(classes or re.match(r"\d+\t", source.head))
+
 
 READERS = [
-    Reader("MAPLE records", "research.maple", r'\{(?!.*"id"\s*:).*"paper"\s*:'),
+    Reader("MAPLE, MATCH and MICoL records", "research.maple", _is_maple),
+    Reader("Annif JSON", "research.annif_json", _is_annif_json),
+    Reader("TaxoClass corpus.txt", "research.taxoclass", _is_taxoclass),
+    Reader("Annif .txt with .tsv or .key", "research.annif_text", _is_annif_text),
+    Reader("Annif TSV", "research.annif_tsv", _is_annif_tsv),
 ]

@@ -1,43 +1,51 @@
-"""The MAPLE benchmark: papers as JSON lines, with names and labels in tables beside them."""
+"""MAPLE, MATCH and MICoL: papers as JSON lines, with names and labels in tables beside them."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
+from papertag.core import identity
 from papertag.core.errors import PapertagError
 from papertag.core.paper import Entity, Paper
 from papertag.core.vocabulary import Label
 from papertag.formats import fields, folders, json_lines
+from papertag.formats.research import beside
 from papertag.formats.source import Source, opened
 
-_KEYS = frozenset(
+LABELS = "label"
+KEYS = frozenset(
     {"paper", "doi", "year", "venue", "author", "reference", "label"}
-    | {"title", "title_raw", "abstract", "abstract_raw"}
+    | {"title", "title_raw", "abstract", "abstract_raw", "text"}
 )
 
 
 def read_papers(source: Source) -> Iterator[Paper]:
-    venues = _names(source, "venues.txt", column=2)
-    authors = _names(source, "authors.txt", column=2)
-    label_names = _names(source, "labels.txt", column=1)
+    def names(table: str, column: int = 1) -> dict[str, str]:
+        return beside.names(source, beside.file(source, table), column)
+
+    venues = names("venues.txt", 2)
+    authors = names("authors.txt", 2) or names("id2author.txt")
+    label_names = names("labels.txt") or beside.spaced(names("id2label.txt"))
+    words = names("vocabulary.txt")
 
     def paper(record: dict[str, Any]) -> Paper:
-        fields.respell(record, _KEYS)
+        fields.respell(record, KEYS)
         take = record.pop
-        venue = fields.text(take("venue", None), "venue")
-        author_ids = fields.ids(take("author", None), "author")
+        venue_ids = fields.texts(take("venue", None), "venue")
+        if len(venue_ids) > 1:
+            record["venues"] = venue_ids
+        author_ids = fields.texts(take("author", None), "author")
         labels = fields.labels(take("label", None), "label")
         if label_names and labels:
             record["label_names"] = {key: label_names[key] for key in labels if key in label_names}
         return Paper(
             fields.required(take("paper", None), "paper"),
             _original(record, "title", "title_raw"),
-            _original(record, "abstract", "abstract_raw"),
-            doi=fields.text(take("doi", None), "doi"),
+            _original(record, "abstract", "abstract_raw") or _spelt(take("text", None), words),
+            doi=identity.doi(fields.text(take("doi", None), "doi")),
             year=fields.year(take("year", None), "year"),
-            venue=Entity(venue, venues.get(venue)) if venue else None,
+            venue=Entity(venue_ids[0], venues.get(venue_ids[0])) if venue_ids else None,
             authors=[Entity(key, authors.get(key)) for key in author_ids],
-            references=fields.ids(take("reference", None), "reference"),
+            references=fields.texts(take("reference", None), "reference"),
             labels=labels,
             extra=fields.extra(record),
         )
@@ -48,7 +56,7 @@ def read_papers(source: Source) -> Iterator[Paper]:
 def read_labels(source: Source) -> Iterator[Label]:
     """Either label file of a MeSH folder gives the headings of one with the synonyms of both."""
     labels = list(_labels(source))
-    own_name = source.path.name.removesuffix(".gz") if source.path else None
+    own_name = folders.plain_name(source.path)
     if own_name == "labels.txt":
         return _merged(labels, _labels_beside(source, "labels_mesh.txt"))
     if own_name == "labels_mesh.txt":
@@ -61,29 +69,17 @@ def _original(record: dict[str, Any], normalised: str, raw: str) -> str | None:
     return fields.text(record.pop(raw, None), raw) or fields.text(fallback, normalised)
 
 
-def _beside(source: Source, name: str) -> Path | None:
-    return folders.file_in(source.path.parent, name) if source.path else None
-
-
-def _rows(source: Source) -> Iterator[tuple[int, list[str]]]:
-    """MAPLE's tables have tabs, and neither a header nor quoting."""
-    for number, line in source.lines():
-        if line := line.rstrip():
-            yield number, line.split("\t")
-
-
-def _names(source: Source, table: str, column: int) -> dict[str, str]:
-    """Names by id, from `column` or the last one before it."""
-    if not (path := _beside(source, table)):
-        return {}
-    with opened(path, source.options) as names:
-        rows = (row[: column + 1] for _, row in _rows(names))
-        return {row[0].strip(): row[-1].strip() for row in rows if len(row) > 1}
+def _spelt(value: Any, words: dict[str, str]) -> str | None:
+    """MATCH numbers the words of a text, and MICoL joins its phrases with underscores."""
+    text = fields.text(value, "text") or ""
+    if words and all(map(str.isdecimal, numbers := text.split())):
+        text = " ".join(words.get(number, number) for number in numbers)
+    return text.replace("_", " ") or None
 
 
 def _labels(source: Source) -> Iterator[Label]:
     """After the id and name comes a layer if most rows have one, and synonyms otherwise."""
-    rows = list(_rows(source))
+    rows = list(beside.rows(source))
     layered = 2 * sum(len(row) == 3 and row[2].strip().isdecimal() for _, row in rows) >= len(rows)
     for number, row in rows:
         if len(row) < 2 or not row[0].strip() or (layered and len(row) > 3):
@@ -98,7 +94,7 @@ def _labels(source: Source) -> Iterator[Label]:
 
 
 def _labels_beside(source: Source, name: str) -> list[Label]:
-    if not (path := _beside(source, name)):
+    if not (path := beside.file(source, name)):
         return []
     with opened(path, source.options) as other:
         return list(_labels(other))

@@ -1,0 +1,82 @@
+"""Annif's documents in JSON: one a line, or one a file."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import orjson
+
+from papertag.core import identity
+from papertag.core.labelling import bare
+from papertag.core.paper import Paper
+from papertag.formats import fields, folders, json_lines
+from papertag.formats.research.annif_text import whole_text
+from papertag.formats.source import Source
+
+LABELS = "subjects"
+
+_KEYS = frozenset({"document_id", "text", "metadata", "subjects"})
+_METADATA = frozenset({"title", "doi", "year", "venue", "authors", "author"})
+
+
+def read_papers(source: Source) -> Iterator[Paper]:
+    name, numbers = folders.plain_name(source.path) or "stdin", count(1)
+
+    def paper(record: Any) -> Paper:
+        number = next(numbers)
+        is_whole_file = name.endswith(".json") and number == 1
+        return _paper(record, name.removesuffix(".json") if is_whole_file else f"{name}:{number}")
+
+    if re.match(r"\{[ \t]*\n", source.head):
+        return source.converted(_indented(source), paper)
+    return json_lines.read(source, paper)
+
+
+def _indented(source: Source) -> Iterator[tuple[None, Any]]:
+    try:
+        yield None, orjson.loads(whole_text(source))
+    except orjson.JSONDecodeError as error:
+        source.reject(f"not valid JSON at column {error.colno} ({error.msg})", error.lineno)
+
+
+def _paper(record: dict[str, Any], made_id: str) -> Paper:
+    fields.respell(record, _KEYS)
+    metadata = fields.mapping(record.pop("metadata", None), "metadata")
+    fields.respell(metadata, _METADATA)
+
+    def take(key: str) -> str:
+        return fields.text(metadata.pop(key, None), key) or ""
+
+    doi = identity.doi(take("doi"))
+    authors = map(identity.written_author, re.split("[;|]", take("authors") or take("author")))
+    return Paper(
+        fields.text(record.pop("document_id", None), "document_id") or doi or made_id,
+        take("title") or None,
+        fields.text(record.pop("text", None), "text"),
+        doi=doi,
+        year=fields.year(take("year"), "year"),
+        venue=identity.venue(take("venue")),
+        authors=list(filter(None, authors)),
+        labels=_take_subjects(record),
+        extra=fields.extra(metadata | record),
+    )
+
+
+def _take_subjects(record: dict[str, Any]) -> list[str] | None:
+    """The URIs, or else the labels. The names of URIs are left in the record."""
+    if (subjects := record.pop("subjects", None)) is None:
+        return None
+    labels, names = [], {}
+    for subject in fields.items(subjects, "subjects"):
+        parts = subject if type(subject) is dict else {"uri": subject}
+        fields.respell(parts, {"uri", "label"})
+        uri, name = (fields.text(parts.get(key), f"subjects[].{key}") for key in ("uri", "label"))
+        if not (label := bare(uri or name or "")):
+            raise fields.wrong("subjects[]", 'an object with "uri" or "label"', subject)
+        labels.append(label)
+        if uri and name:
+            names[label] = name
+    if names:
+        record["label_names"] = names
+    return labels
