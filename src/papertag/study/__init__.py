@@ -1,0 +1,1 @@
+"""Datasets in the manner of MAPLE, and the study of metadata on them."""

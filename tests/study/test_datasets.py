@@ -1,0 +1,163 @@
+import json
+import random
+
+import pytest
+
+from papertag import Entity, Label, Paper, PapertagError, Vocabulary, read_papers, read_vocabulary
+from papertag.formats.research import maple_writing
+from papertag.study.datasets import build_dataset, split_corpus
+
+VOCABULARY = Vocabulary(
+    [
+        Label("x:bio", "Biology"),
+        Label("x:art", "Art"),
+        Label("x:bot", "Botany", parents=["x:bio"]),
+        Label("x:moss", "Moss", parents=["x:bot", "x:art"], level=3, synonyms=["Bryophyte"]),
+        Label("x:zoo", "Zoology", parents=["x:bio"]),
+    ]
+)
+
+
+def paper(key, venue="A", year=2000, labels=("x:bio", "x:bot"), references=(), **extra):
+    venue = venue and Entity(venue, venue)
+    return Paper(key, venue=venue, year=year, labels=labels, references=references, extra=extra)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def ids(path):
+    return [paper.id for paper in read_papers(path)]
+
+
+@pytest.mark.parametrize(("infer", "expected"), [(False, ["ok"]), (True, ["ok", "implied"])])
+def test_the_papers_that_qualify(infer, expected, out):
+    papers = [
+        paper("ok", labels=["biology", "Art", "bryophyte"]),
+        paper("implied", labels=["x:bot"]),
+        paper("field only", labels=["x:bio"]),
+        paper("untagged", labels=None),
+        paper("no venue", None),
+        paper("preprint", "bioRxiv (Cold Spring Harbor)"),
+        paper("excluded", "The Gazette"),
+        *(paper(f"year {year}", year=year) for year in (1980, 2021, None)),
+    ]
+    build_dataset(papers, VOCABULARY, "Biology", out, infer_field=infer, exclude_venues=["gazette"])
+    assert ids(out) == expected
+    assert read_papers(out)[0].labels == ["x:moss"]
+    table = "x:bot\tBotany\t1\nx:moss\tMoss\t2\nx:zoo\tZoology\t1\n"
+    assert (out / "labels.txt").read_text() == table
+    assert read_vocabulary(out)["x:moss"].parents == ["x:bot"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_h_index_of_given_counts(seed, out):
+    draw = random.Random(seed)
+    counts = {venue: draw.choices(range(9), k=draw.randint(1, 9)) for venue in "ABCD"}
+    papers = [
+        paper(f"{venue}{number}", venue, **{"Cited by": str(count)})
+        for venue, own in counts.items()
+        for number, count in enumerate(own)
+    ]
+    top = build_dataset(papers, VOCABULARY, "x:bio", out)["top_venues"]
+    assert {venue["id"]: venue["h_index"] for venue in top} == {
+        venue: max(h for h in range(10) if sum(count >= h for count in own) >= h)
+        for venue, own in counts.items()
+    }
+
+
+def test_citations_within_the_corpus_and_the_place_of_a_preprint_server(out):
+    cited = [paper("b1", "B"), paper("b2", "B")]
+    cited[1].doi = "10.1/b2"
+    citing = [paper(key, labels=["x:art"], references=["b1", "10.1/b2", "a0"]) for key in "xy"]
+    others = [paper(f"a{n}") for n in range(4)]
+    preprints = [paper(f"p{n}", "arXiv", cited_by_count=9) for n in range(3)]
+    papers = cited + citing + others + preprints
+    top = build_dataset(papers, VOCABULARY, "x:bio", out, top_venues=2)["top_venues"]
+    assert [(v["id"], v["h_index"], v["kept"]) for v in top] == [
+        ("arXiv", 3, False),
+        ("B", 2, True),
+    ]
+    assert ids(out) == ["b1", "b2"]
+
+
+def test_statistics_and_splits(out):
+    papers = [
+        paper(str(year), year=year, references=["r", str(year)]) for year in range(2006, 2018)
+    ]
+    papers[0].authors = [Entity("1"), Entity("2"), Entity("3")]
+    statistics = build_dataset(papers + papers[-1:], VOCABULARY, "x:bio", out)
+    expected = {"papers": 12, "labels": 3, "labels_used": 1, "venues": 1, "authors": 3}
+    expected |= {"references": 13, "authors_per_paper": 0.25, "references_per_paper": 2}
+    expected |= {"labels_per_paper": 1, "train_papers": 8, "valid_papers": 2, "test_papers": 2}
+    assert expected.items() <= statistics.items()
+    assert expected.items() <= json.loads((out / "statistics.json").read_text()).items()
+    assert ids(out / "test.json") == ["2016", "2017"]
+    assert sorted(ids(out / "train.json") + ids(out / "valid.json")) == ids(out)[:10]
+
+
+def test_a_paper_comes_back_whole(out):
+    own = paper("1", labels=["x:bot"], references=["2"], kind="a", source={"id": 1}, author="x")
+    own.title, own.abstract, own.doi = "Bog-Moss, É", "Wet\tland", "10.1/x"
+    own.authors = [Entity("ng j", "Jo\tNg"), Entity("7")]
+    split_corpus([own], "kind", out, vocabulary=VOCABULARY)
+    own.authors[0] = Entity("ng j", "Jo Ng")
+    own.extra["extra_author"] = own.extra.pop("author")
+    own.extra["label_names"] = {"x:bot": "Botany"}
+    assert list(read_papers(out / "a")) == [own]
+    assert json.loads((out / "a/papers.json").read_text("utf-8"))["title"] == "bog moss e"
+    assert [label.id for label in read_vocabulary(out / "a")] == ["x:bio", "x:bot"]
+
+
+def test_split_by_a_list(out, caplog):
+    papers = [paper("1", Domain=["a", "b"]), paper("2", domain="b; c"), paper("3", domain=["a"])]
+    parts = split_corpus([*papers, paper("4")], "domain", out, min_papers=2)
+    assert {part["name"]: ids(out / part["folder"]) for part in parts} == {
+        "a": ["1", "3"],
+        "b": ["1", "2"],
+    }
+    assert "1 paper with no 'domain'" in caplog.text
+
+
+def test_values_stay_inside_the_folder(out, tmp_path):
+    values = ["../up", str(tmp_path / "root"), "..", ".", "a\\b", "a/b", "A", "a", "NUL", "é" * 300]
+    papers = [paper(value, labels=None, kind=value) for value in values]
+    parts = split_corpus(papers, "kind", out)
+    assert list(tmp_path.iterdir()) == [out]
+    assert len({path.name.casefold() for path in out.iterdir()}) == len(values)
+    assert all(ids(out / part["folder"]) == [part["name"]] for part in parts)
+
+
+@pytest.mark.parametrize(
+    ("field", "labels", "cause"),
+    [
+        ("Physics", ["x:bot"], "no label 'Physics'.*'Biology', 'Art'"),
+        ("Moss", ["x:bot"], "is no field"),
+        ("Biology", ["x:bot"], "--infer-field"),
+        ("Biology", None, "0 with a label below"),
+    ],
+)
+def test_mistakes_leave_nothing(field, labels, cause, out, tmp_path):
+    with pytest.raises(PapertagError, match=cause):
+        build_dataset([paper("1", labels=labels)], VOCABULARY, field, out)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_full_disk_leaves_nothing(out, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(maple_writing, "_write_table", fail)
+    with pytest.raises(PapertagError, match="No space left"):
+        split_corpus([paper("1")], "year", out)
+    assert not list(tmp_path.iterdir())
+
+
+def test_nothing_is_overwritten(out):
+    out.mkdir()
+    split_corpus([paper("1")], "venue", out)
+    with pytest.raises(PapertagError, match="new or empty"):
+        split_corpus([paper("2")], "venue", out)
+    assert ids(out) == ["1"]
