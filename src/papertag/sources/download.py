@@ -1,0 +1,156 @@
+"""The course of a download, whichever the service: collect, write, and compare the counts."""
+
+import hashlib
+import logging
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import ClassVar
+
+from papertag.core import progress
+from papertag.core.atomic import check_writable
+from papertag.core.errors import PapertagError, counted, some
+from papertag.core.paper import Paper
+from papertag.formats import papers_jsonl, registry, write_papers
+from papertag.formats.label_choice import USUAL, LabelChoice
+from papertag.formats.options import Options
+from papertag.formats.source import BLOCK_SIZE, STANDARD_STREAM, PathLike, Source
+from papertag.sources.client import Client
+from papertag.sources.journal import Journal, journal_at
+
+log = logging.getLogger(__name__)
+
+_JOURNAL_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """The outcome of a download."""
+
+    written: int
+    expected: int  # the service's count, cut to the limit, or the number of ids asked for
+    missing: list[str]  # ids and DOIs for which the service gave no record
+    merged: dict[str, str]  # the new id of each paper that was asked for by an old one
+
+
+# The papers of a batch of ids; and a new id for each merged one, None for each missing one.
+Found = tuple[list[Paper], dict[str, str | None]]
+
+
+class Service(Client, ABC):
+    """What differs between services."""
+
+    reader: ClassVar[ModuleType]
+    batch_size: ClassVar[int]
+    skip_bad = False
+
+    @abstractmethod
+    def search(self, query: Mapping[str, str], journal: Journal) -> Iterator[None]:
+        """Go on from the journal's place, note the service's `count` there, and yield each save."""
+
+    @abstractmethod
+    def look_up(self, ids: Sequence[str]) -> Found:
+        """The papers with these ids or DOIs, in their order."""
+
+    def papers_in(self, body: bytes) -> list[Paper]:
+        blocks = (body[start : start + BLOCK_SIZE] for start in range(0, len(body), BLOCK_SIZE))
+        source = Source(Path(f"a reply from {self.name}"), blocks, Options(skip_bad=self.skip_bad))
+        papers = list(self.reader.read_papers(source))
+        if source.skipped:
+            count = counted(source.skipped, "bad record")
+            log.warning("Skipped %s. The first was in %s", count, source.first_fault)
+        return papers
+
+
+def download(
+    service: Service,
+    out: PathLike | None,
+    query: Mapping[str, str | None],
+    ids: list[str],
+    *,
+    limit: int | None,
+    labels: str | None,
+    skip_bad: bool,
+) -> Fetched:
+    terms = {name: text.strip() for name, text in query.items() if text and text.strip()}
+    if bool(terms) == bool(ids):
+        raise PapertagError("say what to fetch: either a query, or ids and DOIs, but not both")
+    if limit is not None and limit < 1:
+        raise PapertagError(f"--limit must be at least 1, not {limit}")
+    service.skip_bad, ids = skip_bad, ids[:limit]
+    path = _journal_path(out, [service.name, str(service.base_url), terms, ids, limit])
+    try:
+        with closing(service), journal_at(path, limit) as journal:
+            _collect(service, terms, ids, journal)
+            written = write_papers(_papers(journal, service, labels), out)
+            strays, count = journal.strays(), len(ids) or journal.place["count"]
+    finally:
+        if path and path.exists():
+            log.info("Progress is kept in %s. The same command resumes from there.", path)
+    missing = [asked for asked, found in strays.items() if not found]
+    merged = {asked: found for asked, found in strays.items() if found}
+    fetched = Fetched(written, min(count, limit or count), missing, merged)
+    _report(service.name, fetched, None if ids else count)
+    return fetched
+
+
+def _journal_path(out: PathLike | None, request: object) -> Path | None:
+    """Beside the output, and named after the request, so that no other request takes it up."""
+    if out is None or os.fspath(out) == STANDARD_STREAM:
+        return None
+    check_writable(out)
+    target, endings = Path(out), tuple(registry.WRITERS["papers"])
+    if target.exists() and not target.is_file():  # a pipe or a device
+        return None
+    if not target.name.lower().removesuffix(".gz").endswith(endings):  # before the long work
+        raise PapertagError(f"cannot write {out}: the name must end in {' or '.join(endings)}")
+    digest = hashlib.sha256(ascii((_JOURNAL_VERSION, target.name, request)).encode()).hexdigest()
+    return target.with_name(f".{target.name[:40]}.{digest[:16]}.resume")
+
+
+def _collect(service: Service, terms: Mapping[str, str], ids: list[str], journal: Journal) -> None:
+    if journal.place:
+        log.info("Resuming after %s.", counted(journal.count, "paper"))
+    steps = _look_up(service, ids, journal) if ids else service.search(terms, journal)
+    with progress.task(f"Fetching from {service.name}", len(ids) or None) as advance:
+        shown = 0
+        for _ in steps:
+            advance(journal.count - shown)
+            shown = journal.count
+
+
+def _look_up(service: Service, ids: list[str], journal: Journal) -> Iterator[None]:
+    for start in range(journal.place.get("done", 0), len(ids), service.batch_size):
+        end = start + service.batch_size
+        journal.save(*service.look_up(ids[start:end]), done=end)
+        yield
+
+
+def _papers(journal: Journal, service: Service, labels: str | None) -> Iterator[Paper]:
+    """Labels are chosen last, so that a mistyped field costs no second download."""
+    source = Source(Path(f"the papers from {service.name}"), journal.lines(), Options())
+    choice = LabelChoice(labels or USUAL)
+    yield from choice.applied(papers_jsonl.read_papers(source), source, service.reader.LABELS)
+    choice.check()
+
+
+def _report(name: str, fetched: Fetched, count: int | None) -> None:
+    if fetched.merged:
+        moves = some((f"{old} -> {new}" for old, new in fetched.merged.items()), 20)
+        log.info("%s has merged %s: %s", name, counted(len(fetched.merged), "id"), moves)
+    if fetched.missing:
+        missing = counted(len(fetched.missing), "id")
+        log.warning("%s gave no record for %s: %s", name, missing, some(fetched.missing, 20))
+    if count is None:
+        return
+    counts = f"{name} counts {counted(count, 'paper')}"
+    if fetched.expected < count:
+        counts += f", of which the limit allows {fetched.expected:,}"
+    if fetched.written == fetched.expected:
+        log.info("%s, and %s arrived.", counts, f"{fetched.written:,}")
+    else:
+        log.warning("%s, but %s arrived.", counts, f"{fetched.written:,}")

@@ -1,0 +1,158 @@
+"""Downloading works from OpenAlex."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from papertag.core import identity
+from papertag.core.errors import PapertagError
+from papertag.core.paper import Paper
+from papertag.formats.services import openalex
+from papertag.formats.source import PathLike
+from papertag.sources import identifiers
+from papertag.sources.client import RefusedError, Reply, TemporaryError, duration, header_number
+from papertag.sources.download import Fetched, Found, Service, download
+from papertag.sources.journal import Journal
+
+log = logging.getLogger(__name__)
+
+_FIRST_PAGE = "*"
+_MOST_MERGES = 10
+_WORK = re.compile(r"(?i)(?:(?:https?://)?(?:api\.)?openalex\.org/(?:works/)?)?(W[0-9]+)")
+# A filter has no escapes, so a DOI with any other character is asked for on its own.
+_PLAIN_DOI = re.compile(r"10\.[a-z0-9./_()-]{1,60}")
+
+
+def fetch_openalex(
+    out: PathLike | None,
+    *,
+    query: str | None = None,
+    filter: str | None = None,
+    ids: str | Iterable[str | int] = (),
+    id_file: PathLike | None = None,
+    limit: int | None = None,
+    labels: str | None = None,
+    skip_bad: bool = False,
+    encoding: str = "utf-8",
+    base_url: str | None = None,
+) -> Fetched:
+    """Download the works that match `query` and `filter`, or those with these ids or DOIs.
+
+    `out` appears only when complete, and the same call resumes an interrupted one.
+    The key, if any, is in the environment variable OPENALEX_API_KEY.
+    """
+    wanted = identifiers.gather(ids, id_file, encoding, _recognised)
+    address = "https://api.openalex.org" if base_url is None else base_url
+    service = _OpenAlex("OpenAlex", address, "OPENALEX_API_KEY", per_second=100)
+    terms = {"search": query, "filter": filter}
+    return download(service, out, terms, wanted, limit=limit, labels=labels, skip_bad=skip_bad)
+
+
+class _Page(NamedTuple):
+    papers: list[Paper]
+    total: int
+    next_cursor: str | None
+
+
+class _OpenAlex(Service):
+    reader = openalex
+    batch_size = 100  # the most in a page, and in a filter
+
+    def search(self, query: Mapping[str, str], journal: Journal) -> Iterator[None]:
+        cursor = saved = journal.place.get("cursor", _FIRST_PAGE)
+        size, used = min(self.batch_size, journal.limit or self.batch_size), set()
+        while cursor and not journal.full:
+            used.add(cursor)
+            try:
+                page = self._page(**query, per_page=size, cursor=cursor)
+            except RefusedError:
+                if cursor != saved or cursor == _FIRST_PAGE:
+                    raise
+                log.warning("The saved cursor has expired, so paging starts from the top again.")
+                cursor, saved, used = _FIRST_PAGE, None, set()
+                continue
+            cursor = page.next_cursor
+            if cursor in used:
+                raise PapertagError("OpenAlex gave the same cursor twice, so paging cannot go on")
+            journal.save(page.papers, cursor=cursor, count=journal.place.get("count", page.total))
+            yield
+
+    def look_up(self, ids: Sequence[str]) -> Found:
+        """A filter brings most at once. Only a single request tells merged from missing."""
+        listed = self._listed("openalex", [each for each in ids if _WORK.fullmatch(each)])
+        listed += self._listed("doi", [each for each in ids if _PLAIN_DOI.fullmatch(each)])
+        known = {key: paper for paper in listed for key in (paper.id, identity.doi(paper.doi))}
+        papers: list[Paper] = []
+        strays: dict[str, str | None] = {}
+        for asked in ids:
+            if not (paper := known.get(asked) or self._single(asked)):
+                strays[asked] = None
+                continue
+            papers.append(paper)
+            if _WORK.fullmatch(asked) and paper.id != asked:
+                strays[asked] = paper.id
+        return papers, strays
+
+    def fault(self, reply: Reply) -> Exception:
+        left = header_number(reply.headers, "X-RateLimit-Remaining")
+        if reply.status != 429 or left is None or left > 0:
+            return super().fault(reply)
+        reset = header_number(reply.headers, "X-RateLimit-Reset")
+        when = f"in {duration(reset)}" if reset else "at midnight UTC"
+        advice = "" if self.key else f". A free key in {self.key_variable} gives a larger one"
+        return PapertagError(f"the daily budget at OpenAlex is spent, and resets {when}{advice}")
+
+    def _listed(self, field: str, values: list[str]) -> list[Paper]:
+        if len(values) > 1:  # a single request is free
+            with suppress(RefusedError):  # one value may spoil the filter for all
+                terms = f"{field}:{'|'.join(values)}"
+                return self._page(filter=terms, per_page=self.batch_size).papers
+        return []
+
+    def _page(self, **params: Any) -> _Page:
+        def read(reply: Reply) -> _Page:
+            match reply.json():
+                case {"meta": {"count": int(total)} as meta, "results": list(results)}:
+                    if not results:
+                        return _Page([], total, None)
+                    return _Page(self.papers_in(reply.body), total, meta.get("next_cursor"))
+            raise TemporaryError(f"the reply is not a page of works: {reply.message()}")
+
+        return self.ask("GET", "works", read, params=params, headers=self._authorization())
+
+    def _single(self, asked: str) -> Paper | None:
+        def read(reply: Reply) -> Paper | str | None:
+            """The work, or the id that it was merged into."""
+            if reply.status == 404:
+                return None
+            if reply.status == 301:
+                last = reply.headers.get("Location", "").partition("?")[0].rpartition("/")[2]
+                if not _WORK.fullmatch(last):
+                    raise self.fault(reply)
+                return last
+            if "id" not in reply.json():
+                raise TemporaryError(f"the reply is not a work: {reply.message()}")
+            return next(iter(self.papers_in(reply.body)), None)
+
+        name = f"doi:{asked}" if identifiers.is_doi(asked) else asked
+        for _ in range(_MOST_MERGES):
+            path = f"works/{quote(name, safe=':', errors='replace')}"
+            answer = self.ask("GET", path, read, also=(301, 404), headers=self._authorization())
+            if not isinstance(answer, str):
+                return answer
+            name = answer
+        raise PapertagError(f"OpenAlex redirects {asked} in a circle. Leave it out of the list")
+
+    def _authorization(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
+
+
+def _recognised(written: str) -> str | None:
+    if match := _WORK.fullmatch(written):
+        return match[1].upper()
+    # A bare number could as well be a MAG id, which names another paper.
+    pmid = None if written.isdigit() else identifiers.pmid(written)
+    return pmid and f"pmid:{pmid}"
