@@ -41,7 +41,7 @@ def text(value: Any, field: str) -> str | None:
 
 def prose(value: Any, field: str) -> str | None:
     """Text on one line, without the JATS or HTML markup that publishers deposit."""
-    written = html.unescape(text(value, field) or "")
+    written = html.unescape(html.unescape(text(value, field) or ""))  # often escaped twice
     if "<" in written:
         written = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", _HEADING.sub("", written)))
     return " ".join(written.split()) or None

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 from typing import Unpack
 
@@ -13,7 +14,10 @@ from papertag.core.suggestions import TaggedPaper
 from papertag.formats import folders, registry
 from papertag.formats.label_choice import USUAL, LabelChoice
 from papertag.formats.options import Options, PaperOptions
-from papertag.formats.records import file_records, module_for, records, task
+from papertag.formats.reader import Reader
+from papertag.formats.records import file_records, records, task
+from papertag.formats.services import PUBMED
+from papertag.formats.services.pubmed_updates import Updates
 from papertag.formats.source import PathLike, located, name_of, opened
 
 log = logging.getLogger(__name__)
@@ -61,25 +65,36 @@ def _inputs(paths: Sequence[PathLike], encoding: str) -> list[_Input]:
 def _papers(
     inputs: list[_Input], options: Options, allow_empty: bool
 ) -> Generator[Paper, None, None]:
-    choice = LabelChoice(options.labels or USUAL)
-    with task("papers", [file for _, files in inputs for file in files]) as advance:
+    every_file = [file for _, files in inputs for file in files]
+    choice, updates = LabelChoice(options.labels or USUAL), Updates(every_file, options)
+    positions, is_empty = count(), True
+    with task("papers", every_file) as advance:
         for given, files in inputs:
             paper, skipped = None, []
-            for file in files:
+            for file, position in zip(files, positions, strict=False):
                 with opened(file, options, advance) as source:
-                    if file != given and not registry.recognise("papers", source):
+                    reader = registry.recognise("papers", source)
+                    if not reader and file != given:
                         skipped.append(name_of(file))
                         continue
-                    usual = getattr(module_for("papers", source), "LABELS", USUAL)
-                    for paper in choice.applied(records("papers", source), source, usual):
+                    papers = choice.applied(records("papers", source), source, _usual_field(reader))
+                    for paper in updates.current(papers, position) if reader is PUBMED else papers:
                         yield paper
             if skipped:
-                count = counted(len(skipped), "file")
                 log.warning(
                     "Skipped %s in no known format of papers, or in another --encoding: %s",
-                    count,
+                    counted(len(skipped), "file"),
                     some(skipped),
                 )
-            if paper is None and not allow_empty:
+            # A PubMed file may be all deletions, or all stale, and yet not be empty.
+            if paper is None and not allow_empty and updates.involved.isdisjoint(files):
                 raise InputError(name_of(given), "there are no papers in it")
+            is_empty = is_empty and paper is None
+    updates.report()
+    if is_empty and not allow_empty:
+        raise InputError(name_of(given), "no papers are left after the deletions")
     choice.check()
+
+
+def _usual_field(reader: Reader | None) -> str:
+    return getattr(registry.load(reader.module), "LABELS", USUAL) if reader else USUAL

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from papertag.core import progress
@@ -17,14 +16,9 @@ def file_records(kind: str, file: Path | None, options: Options) -> Generator[An
         yield from records(kind, source)
 
 
-def module_for(kind: str, source: Source) -> ModuleType | None:
-    reader = registry.recognise(kind, source)
-    return registry.load(reader.module) if reader else None
-
-
 def records(kind: str, source: Source) -> Iterator[Any]:
-    if module := module_for(kind, source):
-        return getattr(module, f"read_{kind}")(source)
+    if reader := registry.recognise(kind, source):
+        return getattr(registry.load(reader.module), f"read_{kind}")(source)
     # Decoding comes first, because a wrong encoding is the more useful thing to be told.
     start = next(filter(None, map(str.strip, source.chunks())), "")
     if not start:

@@ -9,6 +9,10 @@ PUBMED = Reader(
 
 READERS = [
     PUBMED,
+    Reader("MARCXML", "services.marc_xml", signatures.MARC_XML),
+    Reader("Dublin Core", "services.dublin_core", signatures.DUBLIN_CORE),
+    Reader("arXiv Atom", "services.arxiv", signatures.ARXIV),
+    Reader("MARC 21", "services.marc", signatures.MARC),
     Reader("OpenAlex JSON", "services.openalex", signatures.is_openalex),
     Reader("Semantic Scholar JSON", "services.semantic_scholar", signatures.is_semantic_scholar),
     Reader("Crossref JSON", "services.crossref", signatures.is_crossref),

@@ -81,6 +81,8 @@ def _author(value: Any) -> Entity | None:
         fields.text(value.get(key), f"author.{key}")
         for key in ("family", "given", "non-dropping-particle", "literal", "ORCID")
     )
+    if family and not given and "," in family:
+        return identity.written_author(family, orcid)
     if family and particle:
         family = f"{particle} {family}"
     organisation = whole or fields.text(value.get("name"), "author.name")

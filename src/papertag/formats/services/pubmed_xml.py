@@ -2,18 +2,26 @@
 
 import logging
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from lxml import etree
 
 from papertag.core import identity
-from papertag.core.errors import counted
+from papertag.core.errors import PapertagError, counted
 from papertag.core.paper import Entity, Paper
 from papertag.formats import fields, xml_records
+from papertag.formats.services.pubmed_updates import MAX_DIGITS
 from papertag.formats.source import Source, name_of
 from papertag.formats.xml_records import Element, text
 
 log = logging.getLogger(__name__)
+
+LABELS = "mesh"
+
+# Journals and names recur, and their keys take longer to make than to look up.
+_keyed_venue = lru_cache(maxsize=2**12)(identity.venue)
+_keyed_author = lru_cache(maxsize=2**16)(identity.author)
 
 
 class _Paths:
@@ -49,7 +57,7 @@ _DATE = _Paths(
     "*/Article/Journal/JournalIssue/PubDate/*[self::Year or self::MedlineDate]",
     "*/Book/PubDate/*[self::Year or self::MedlineDate]",
 )
-_VENUE_ID = _Paths("*/MedlineJournalInfo/NlmUniqueID")
+_ISSN = _Paths("*/MedlineJournalInfo/ISSNLinking", "*/Article/Journal/ISSN")
 _VENUE_NAME = _Paths(
     "*/Article/Journal/Title", "*/MedlineJournalInfo/MedlineTA", "*/Book/BookTitle"
 )
@@ -62,58 +70,81 @@ _DOI = _Paths(
     "*/ArticleIdList/ArticleId[@IdType = 'doi']",
     "*/*/ELocationID[@EIdType = 'doi' and not(@ValidYN = 'N')]",
 )
-_REFERENCES = _Paths("*/ReferenceList//ArticleId[@IdType = 'pubmed' or not(@IdType)]")
+_REFERENCES = _Paths("*/ReferenceList//ArticleIdList")
 _HEADINGS = _Paths("*/MeshHeadingList/MeshHeading/DescriptorName")
+_MAJOR_HEADINGS = _Paths("*/MeshHeadingList/MeshHeading[*/@MajorTopicYN = 'Y']/DescriptorName")
+_KEYWORDS = _Paths("*/KeywordList/Keyword")
 
 
 def read_papers(source: Source) -> Iterator[Paper]:
+    return source.converted(_records(source), _paper)
+
+
+def _records(source: Source) -> Iterator[tuple[int, Element]]:
     deleted = 0
     tags = ("PubmedArticle", "PubmedBookArticle", "DeleteCitation", "DeleteDocument")
     for record in xml_records.read(source, tags):
         if record.tag.startswith("Delete"):
             deleted += len(record)
-        elif pmid := _PMID.text(record):
-            yield _paper(pmid, record)
         else:
-            raise source.error("this record has no PMID", record.sourceline)
+            yield record.sourceline, record
     if deleted:
-        log.warning(
-            "%s lists %s as deleted from PubMed. Copies in other files are still read.",
-            name_of(source.path),
-            counted(deleted, "paper"),
-        )
+        count = counted(deleted, "paper")
+        log.warning("%s lists %s as deleted from PubMed.", name_of(source.path), count)
 
 
-def _paper(pmid: str, record: Element) -> Paper:
-    # Files from before 2015 name their headings but give no UI.
-    headings = {(each.get("UI") or text(each)): text(each) for each in _HEADINGS.all(record)}
+def _paper(record: Element) -> Paper:
+    pmid = _PMID.text(record)
+    if not pmid:
+        raise PapertagError("this record has no PMID")
+    if not pmid.isdecimal() or len(pmid) > MAX_DIGITS:
+        raise fields.wrong("PMID", f"a number of at most {MAX_DIGITS} digits", pmid)
+    headings = _names(_HEADINGS.all(record))
+    extra: dict[str, Any] = {}
+    if headings:
+        extra = {"major_mesh": list(_names(_MAJOR_HEADINGS.all(record))), "label_names": headings}
+    if keywords := list(filter(None, map(text, _KEYWORDS.all(record)))):
+        extra["keywords"] = keywords
     return Paper(
         pmid,
         _TITLE.text(record),
         " ".join(filter(None, map(text, _ABSTRACT.all(record)))) or None,
-        doi=_DOI.text(record),
+        doi=identity.doi(_DOI.text(record)),
         year=fields.year_in(_DATE.text(record) or ""),
-        venue=_venue(record),
+        venue=_keyed_venue(_VENUE_NAME.text(record), (_ISSN.text(record),)),
         authors=list(filter(None, map(_author, _AUTHORS.all(record)))),
-        references=list(filter(None, map(text, _REFERENCES.all(record)))),
+        references=list(filter(None, map(_reference, _REFERENCES.all(record)))),
         labels=list(headings) or None,
-        extra={"label_names": headings} if headings else {},
+        extra=extra,
     )
 
 
-def _venue(record: Element) -> Entity | None:
-    name = _VENUE_NAME.text(record)
-    key = _VENUE_ID.text(record) or identity.name_key(name or "")
-    return Entity(key, name) if key else None
+def _names(descriptors: list[Element]) -> dict[str, str]:
+    """Files from before 2015 name their headings but give no UI."""
+    return {each.get("UI") or name: name for each in descriptors if (name := text(each))}
+
+
+def _reference(ids: Element) -> str | None:
+    doi = None
+    for each in ids:
+        kind = each.get("IdType", "pubmed")
+        if kind == "pubmed" and (pmid := (each.text or "").strip()).isdecimal():
+            return pmid
+        if kind == "doi":
+            doi = each.text
+    return identity.doi(doi)
 
 
 def _author(author: Element) -> Entity | None:
-    """The key is the family name with initials, since older records have no forenames."""
     if author.get("ValidYN") == "N":
         return None
-    parts = {part.tag: text(part) for part in author if part.tag != "AffiliationInfo"}
-    family = parts.get("LastName") or parts.get("CollectiveName", "")
-    given = parts.get("ForeName", "")
-    initials = parts.get("Initials") or "".join(word[0] for word in given.replace("-", " ").split())
-    key = identity.name_key(f"{family} {initials}")
-    return Entity(key, f"{given or initials} {family}".strip()) if key else None
+    family = given = orcid = None
+    for part in author:
+        tag = part.tag
+        if tag in ("LastName", "CollectiveName"):
+            family = text(part)
+        elif tag == "ForeName" or (tag == "Initials" and not given):
+            given = text(part)
+        elif tag == "Identifier" and part.get("Source") == "ORCID":
+            orcid = part.text
+    return _keyed_author(family, given, orcid)

@@ -1,9 +1,15 @@
-"""Telling the services' files apart, by the keys of the first record or by the root element."""
+"""Telling the services' files apart, by their elements or by the keys of the first record."""
 
 import re
 
 from papertag.formats.json_records import first, is_wrapped
 from papertag.formats.source import Source
+
+_ELEMENT = r"(?s)(?=<).*?<(?:[\w-]+:)?"
+MARC = r"\d{5}[a-z ]{2}.{5}\d{5}.{7}(?:\w{3}\d{9})+\x1e"  # the leader and the directory
+MARC_XML = _ELEMENT + r"""(?:(?:control|data)field\s|request\s[^<>]*Prefix=["'](?i:marc))"""
+DUBLIN_CORE = _ELEMENT + r"(?:OAI-PMH|dc)[\s>]"
+ARXIV = _ELEMENT + r"id>\s*(?:https?://[\w.]*arxiv\.org/|oai:arXiv\.org:)"
 
 _OPENALEX_WORK = re.compile(r"https?://openalex\.org/(works/)?W\d")
 _OPENALEX_KEYS = {"authorships", "abstract_inverted_index", "primary_location", "referenced_works"}
@@ -51,9 +57,3 @@ def is_json_array(source: Source) -> bool:
     if source.head.startswith("["):  # which a translated title in a table may do too
         return re.match(r'\[\s*(\{\s*["}]|\]\s*$|\[\s*[\[{])', source.head) is not None
     return is_wrapped(source)
-
-
-def xml_root(name: str) -> str:
-    """A pattern for a document whose root element, with any prefix, fits the pattern `name`."""
-    prolog = r"(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>|\s)*+"
-    return rf"(?s){prolog}<(?:[\w.-]+:)?(?:{name})[\s/>]"

@@ -1,3 +1,6 @@
+import gzip
+from random import Random
+
 import pytest
 
 from papertag.core.errors import InputError
@@ -6,7 +9,7 @@ from papertag.formats import read_papers, source, xml_records
 
 ARTICLE = """<PubmedArticle><MedlineCitation><PMID Version="1">11</PMID><Article>
 <Journal><JournalIssue><PubDate><MedlineDate>Winter 1998-1999</MedlineDate></PubDate></JournalIssue>
-<Title>Soil &amp; Root</Title></Journal>
+<ISSN>8765-4321</ISSN><Title>Soil &amp; Root</Title></Journal>
 <ArticleTitle>CO<sub>2</sub> in <i>Zea</i> <i>mays</i><!-- note -->
   roots.</ArticleTitle>
 <ELocationID EIdType="doi" ValidYN="N">10.1/wrong</ELocationID>
@@ -16,19 +19,24 @@ ARTICLE = """<PubmedArticle><MedlineCitation><PMID Version="1">11</PMID><Article
 <AuthorList>
 <Author><LastName>Müller-Lyer</LastName><ForeName>Ana B</ForeName><Initials>AB</Initials></Author>
 <Author ValidYN="N"><LastName>Misspelt</LastName></Author>
-<Author><LastName>Li</LastName><ForeName>Xiao-Wen</ForeName></Author>
+<Author><LastName>Li</LastName><ForeName>Xiao-Wen</ForeName>
+<Identifier Source="ORCID">https://orcid.org/0000-0001-2345-678X</Identifier></Author>
 <Author><CollectiveName>The <i>Zea</i> Group</CollectiveName></Author>
 </AuthorList></Article>
-<MedlineJournalInfo><MedlineTA>Soil</MedlineTA><NlmUniqueID>007</NlmUniqueID></MedlineJournalInfo>
+<MedlineJournalInfo><MedlineTA>Soil</MedlineTA><NlmUniqueID>007</NlmUniqueID>
+<ISSNLinking>1234-5678</ISSNLinking></MedlineJournalInfo>
 <CommentsCorrectionsList><CommentsCorrections><PMID>99</PMID></CommentsCorrections>
 </CommentsCorrectionsList>
 <MeshHeadingList><MeshHeading><DescriptorName UI="D1">Zea mays</DescriptorName>
-<QualifierName UI="Q1">growth</QualifierName></MeshHeading></MeshHeadingList>
+<QualifierName UI="Q1" MajorTopicYN="Y">growth</QualifierName></MeshHeading>
+<MeshHeading><DescriptorName UI="D2" MajorTopicYN="N">Soil</DescriptorName></MeshHeading>
+</MeshHeadingList><KeywordList><Keyword>CO<sub>2</sub> flux</Keyword></KeywordList>
 <OtherAbstract><AbstractText>Creuser.</AbstractText></OtherAbstract>
 </MedlineCitation><PubmedData><ReferenceList>
 <Reference><ArticleIdList><ArticleId IdType="doi">10.1/cited</ArticleId>
 <ArticleId IdType="pubmed">5</ArticleId></ArticleIdList></Reference>
 <ReferenceList><Reference><ArticleIdList><ArticleId>6</ArticleId></ArticleIdList></Reference>
+<Reference><ArticleIdList><ArticleId IdType="doi">10.1/ONLY</ArticleId></ArticleIdList></Reference>
 </ReferenceList></ReferenceList></PubmedData></PubmedArticle>"""
 
 CHAPTER = """<PubmedBookArticle><BookDocument><PMID>12</PMID>
@@ -40,8 +48,8 @@ CHAPTER = """<PubmedBookArticle><BookDocument><PMID>12</PMID>
 <Abstract><AbstractText>On rye.</AbstractText></Abstract></BookDocument></PubmedBookArticle>"""
 
 
-def article(inside):
-    citation = f"<MedlineCitation><PMID>1</PMID><Article>{inside}</Article></MedlineCitation>"
+def article(inside, pmid=1):
+    citation = f"<MedlineCitation><PMID>{pmid}</PMID><Article>{inside}</Article></MedlineCitation>"
     return f"<PubmedArticle>{citation}</PubmedArticle>"
 
 
@@ -63,15 +71,19 @@ def test_article(read):
             "To dig. We dug.",
             doi="10.1/own",
             year=1998,
-            venue=Entity("007", "Soil & Root"),
+            venue=Entity("1234-5678", "Soil & Root"),
             authors=[
-                Entity("mullerlyer ab", "Ana B Müller-Lyer"),
-                Entity("li xw", "Xiao-Wen Li"),
+                Entity("mullerlyer a", "Ana B Müller-Lyer"),
+                Entity("0000-0001-2345-678X", "Xiao-Wen Li"),
                 Entity("the zea group", "The Zea Group"),
             ],
-            references=["5", "6"],
-            labels=["D1"],
-            extra={"label_names": {"D1": "Zea mays"}},
+            references=["5", "6", "10.1/only"],
+            labels=["D1", "D2"],
+            extra={
+                "label_names": {"D1": "Zea mays", "D2": "Soil"},
+                "major_mesh": ["D1"],
+                "keywords": ["CO2 flux"],
+            },
         )
     ]
 
@@ -118,14 +130,15 @@ def test_external_entities_are_refused(read, saved):
     ("records", "cause"),
     [
         ("<PubmedArticle/>", "no PMID"),
+        (article("", "x1"), "must be a number"),
         ("<PubmedArticle>", "cut short or not valid"),
         (article("<ArticleTitle>a&nbsp;b</ArticleTitle>"), "nbsp"),
         (article("<i>" * 300 + "</i>" * 300), "depth"),
     ],
-    ids=["id", "unclosed", "entity", "deep"],
+    ids=["id", "digits", "unclosed", "entity", "deep"],
 )
 def test_bad_records_are_placed(records, cause, read):
-    with pytest.raises(InputError, match=f"line 2: .*{cause}"):
+    with pytest.raises(InputError, match=f"line 2.*: .*{cause}"):
         read(records)
 
 
@@ -146,3 +159,46 @@ def test_records_already_read_are_let_go(saved):
         held = [len(record.getparent()) for record in xml_records.read(file, ["PubmedArticle"])]
     assert len(held) == 1000
     assert max(held) < 200
+
+
+def test_a_bad_record_can_be_skipped(saved, caplog):
+    file = saved(f"<PubmedArticleSet><PubmedArticle/>{ARTICLE}</PubmedArticleSet>")
+    assert [paper.id for paper in read_papers(file, skip_bad=True)] == ["11"]
+    assert "Skipped 1 bad record" in caplog.text
+
+
+def release(title, pmids, deleted=()):
+    records = "".join(article(f"<ArticleTitle>{title}</ArticleTitle>", pmid) for pmid in pmids)
+    gone = "".join(f'\n <PMID Version="1">{pmid}</PMID>' for pmid in deleted)
+    text = f"<PubmedArticleSet>{records}<DeleteCitation>{gone}</DeleteCitation></PubmedArticleSet>"
+    return gzip.compress(text.encode())
+
+
+def test_later_files_replace_and_delete(saved, caplog):
+    files = [release("old", [1, 2]), '{"id": "3"}', release("new", [1, 3]), release("", [], [2])]
+    papers = read_papers(*(saved(content, str(n)) for n, content in enumerate(files)))
+    assert [(paper.id, paper.title) for paper in papers] == [
+        ("3", None),
+        ("1", "new"),
+        ("3", "new"),
+    ]
+    assert "1 PubMed record that a later file replaces" in caplog.text
+    assert "1 PubMed record that a later file deletes" in caplog.text
+
+
+def test_an_input_that_deletes_all_of_itself_is_refused(saved):
+    with pytest.raises(InputError, match="no papers are left"):
+        read_papers(saved(release("old", [1]), "a"), saved(release("", [], [1]), "b"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_updates_give_what_applying_them_in_turn_gives(seed, saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_SIZE", 61)
+    random, expected = Random(seed), {}
+    for number in range(5):
+        pmids = random.sample(range(1, 20), 9)
+        saved(release(number, pmids[:6], pmids[6:]), f"{number}.xml.gz")
+        expected |= {str(pmid): str(number) for pmid in pmids[:6]}
+        for pmid in pmids[6:]:
+            expected.pop(str(pmid), None)
+    assert sorted((p.id, p.title) for p in read_papers(tmp_path)) == sorted(expected.items())
