@@ -193,3 +193,13 @@ def test_however_it_is_saved(read, awkward_text, seed):
     writer.writerows([*above, ["ID", "Title", "Publication\nYear"], *rows, []])
     papers = read(draw.choice(["", "\ufeff"]) + text.getvalue())
     assert [[paper.id, paper.title, str(paper.year)] for paper in papers] == rows
+
+
+def test_only_the_numbers_of_papers_lose_a_final_zero(one):
+    paper = one({"id": "12.0", "title": "Roots", "references": "13.0", "labels": "250.0"})
+    assert (paper.id, paper.references, paper.labels) == ("12", ["13"], ["250.0"])
+
+
+def test_rows_without_text_are_pointed_out(read, caplog):
+    assert len(read("id,title\n1,Roots\nTotal,\n")) == 2
+    assert "no title or abstract in 1 row" in caplog.text

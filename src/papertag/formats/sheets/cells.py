@@ -35,7 +35,7 @@ def prose(cell: Any, field: str) -> str | None:
 
 
 def identifier(cell: Any, field: str) -> str | None:
-    """An id, without its service's address or the ".0" that a column of numbers may gain."""
+    """An id, without its service's address or the ".0" that a paper's number may gain."""
     written = fields.text(cell, field)
     if written is None:
         return None
@@ -43,7 +43,8 @@ def identifier(cell: Any, field: str) -> str | None:
         raise PapertagError(
             f'a spreadsheet has rounded "{field}" to {written}. Format that column as text'
         )
-    return whole[1] if (whole := _WHOLE.fullmatch(written)) else _SERVICE.sub("", written)
+    whole = _WHOLE.fullmatch(written) if field in ("id", "references") else None
+    return whole[1] if whole else _SERVICE.sub("", written)  # a label may be the class 250.0
 
 
 def parts(cell: Any, field: str) -> list[str | None]:

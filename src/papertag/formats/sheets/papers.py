@@ -33,11 +33,17 @@ _NAMES = {
 
 def read_papers(source: Source) -> Iterator[Paper]:
     undated: list[str] = []
-    yield from opening.read(
+    textless = 0
+    for paper in opening.read(
         source,
         lambda row: headings.paper_fit(row, source.options.columns),
         lambda header: _Layout(header, source, undated).paper,
-    )
+    ):
+        textless += not (paper.title or paper.abstract)
+        yield paper
+    if textless:  # such as a total or a note under the table
+        message = "%s: no title or abstract in %s"
+        log.warning(message, name_of(source.path), counted(textless, "row"))
     if undated:
         log.warning(
             "%s: found no four-digit year for %s, the first in %r",

@@ -60,7 +60,7 @@ def _has_header(source: Source, fit: tables.Fit) -> bool:
 
 
 def _lines(source: Source) -> list[str]:
-    is_text = "\0" not in source.head[:1000] and not source.head.startswith(("<", "{", "["))
+    is_text = "\0" not in source.head[:20] and not source.head.startswith(("<", "{", "["))
     return source.head.split("\n", _LINES_SEEN)[:_LINES_SEEN] if is_text else []
 
 

@@ -1,6 +1,8 @@
 """Tags as a table with one a row, which can be sorted and filtered."""
 
+import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from papertag.core.errors import PapertagError, some
@@ -54,7 +56,7 @@ def _converter(header: list[str]) -> Callable[[opening.Row, int], _Entry]:
 def _number(own: opening.Row, field: str, default: float) -> float:
     if own.get(field) is None:
         return default
-    try:
-        return float(str(own[field]).replace(",", "."))
-    except ValueError as error:
-        raise fields.wrong(field, "a number", own[field]) from error
+    with suppress(ValueError):
+        if math.isfinite(number := float(str(own[field]).replace(",", "."))):
+            return number
+    raise fields.wrong(field, "a number", own[field])
