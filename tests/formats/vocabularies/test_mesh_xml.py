@@ -12,7 +12,8 @@ def descriptor(key, name, *numbers):
     <ConceptList><Concept PreferredConceptYN="N"><ScopeNote>Aside</ScopeNote></Concept>
     <Concept PreferredConceptYN="Y"><ScopeNote>About {name}.
     </ScopeNote><TermList><Term><String>{name}</String></Term>
-    <Term><String>{name}, Any</String></Term></TermList></Concept></ConceptList></DescriptorRecord>"""
+    <Term><String>{name}, Any</String></Term></TermList></Concept>
+    </ConceptList></DescriptorRecord>"""
 
 
 def mesh(*records):

@@ -16,6 +16,7 @@ _TURTLE = (
 )
 _OBO = r"(?:\s++|!.*+|[\w-]++:.*+)*+\[(?:Term|Typedef)\]|format-version:"
 _OPENALEX = r'(?s)[\[{].*?"display_name"\s*:'
+_MICOL = r'(?is)[\[{](?=.*"label"\s*:)(?=.*"name"\s*:)'
 _LISTS = (("labels.txt", "label_hierarchy.txt"), ("id2label.txt", "taxonomy.txt"))
 
 
@@ -53,7 +54,7 @@ READERS = [
     Reader("MeSH descriptor XML", "vocabularies.mesh_xml", _PROLOG + r"<DescriptorRecord"),
     Reader("OBO", "vocabularies.obo", _OBO),
     Reader("OpenAlex concepts and topics", "vocabularies.openalex", is_openalex),
-    Reader("MICoL label JSON", "vocabularies.micol", r'(?i)\{(?=.*"label"\s*:)(?=.*"name"\s*:)'),
+    Reader("MICoL label JSON", "vocabularies.micol", _MICOL),
     Reader("Annif TSV", "vocabularies.annif", is_annif_tsv),
     Reader("TaxoClass and MATCH label lists", "vocabularies.label_lists", _is_label_list),
     Reader("MAPLE label files (tabs, no header)", "research.maple", r"[A-Z]?\d+ *\t"),

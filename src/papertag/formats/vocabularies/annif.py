@@ -20,8 +20,9 @@ def read_labels(source: Source) -> Iterator[Label]:
 
 
 def _from_line(line: str) -> Label:
-    uri, *rest = line.strip().split(None, 1)
-    name = rest[0].partition("\t")[0].strip() if rest and "\t\t" not in line[: len(uri) + 2] else ""
+    """A URI, a name and perhaps a notation. Annif also takes a space after the URI."""
+    cells = line.strip(" ").split("\t") if "\t" in line else line.split(None, 1)
+    uri, name, *_ = map(str.strip, [*cells, ""])
     if ":" not in uri:
         raise PapertagError(f"expected a URI, a tab and a name, not {line[:80]!r}")
     if len(name) > 1 and name[0] == name[-1] == '"' and '"' not in name[1:-1].replace('""', ""):

@@ -17,7 +17,7 @@ def read_labels(source: Source) -> Iterator[Label]:
     records = ((each.sourceline, each) for each in xml_records.read(source, ["DescriptorRecord"]))
     descriptors = list(source.converted(records, _descriptor))
     owners = {number: label.id for label, numbers in descriptors for number in numbers}
-    missing = set()
+    missing: set[str] = set()
     for label, numbers in descriptors:
         above = [number.rpartition(".")[0] for number in numbers if "." in number]
         label.parents = [owners[number] for number in above if number in owners]

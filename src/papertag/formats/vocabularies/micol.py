@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from papertag.core.vocabulary import Label
-from papertag.formats import fields, json_lines
+from papertag.formats import fields, json_records
 from papertag.formats.source import Source
 
 
 def read_labels(source: Source) -> Iterator[Label]:
-    return json_lines.read(source, _label)
+    return json_records.read(source, _label)
 
 
 def _label(record: dict[str, Any]) -> Label:

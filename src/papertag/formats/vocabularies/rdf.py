@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from lxml import etree
 from pyoxigraph import Quad, RdfFormat, parse
@@ -39,7 +40,7 @@ def _xml_documents(source: Source) -> Iterator[tuple[int, bytes]]:
     pyoxigraph would expand entities without limit, so it sees only what lxml has read. A record
     may have any tag, so every element is asked for, and copied before it is emptied.
     """
-    children = defaultdict(list)
+    children: dict[xml_records.Element, list[xml_records.Element]] = defaultdict(list)
     for element in xml_records.read(source, ["*"]):
         if (parent := element.getparent()) is None:
             continue
@@ -73,7 +74,7 @@ class _Utf8(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: bytearray) -> int:  # type: ignore[override]
+    def readinto(self, buffer: Any) -> int:
         if size := self._chunk.readinto(buffer):
             return size
         self._chunk = io.BytesIO(next(self._chunks, "").encode())

@@ -15,6 +15,8 @@ from papertag.formats.source import Source, name_of
 
 log = logging.getLogger(__name__)
 
+_Rows = Iterable[tuple[int | None, list[str]]]
+
 _COLUMNS = ("id", "name", "synonyms", "parents", "level", "description")
 _TRANSLATION = "name_"
 _RETIRED = dict.fromkeys(("true", "yes", "y", "x", "1"), True) | dict.fromkeys(
@@ -31,15 +33,15 @@ def read_labels(source: Source) -> Iterator[Label]:
         yield from _labels(source, *table)
 
 
-def _tables(source: Source) -> Iterable[tuple[list[str], tables.Rows] | None]:
+def _tables(source: Source) -> Iterable[tuple[list[str], _Rows] | None]:
     if not signatures.is_workbook(source):
         return [tables.read(source, _is_header)]
     from papertag.formats.sheets import excel
 
-    return ((sheet.header, iter(sheet.rows)) for sheet in excel.read(source, _is_header))
+    return ((sheet.header, sheet.rows) for sheet in excel.read(source, _is_header))
 
 
-def _labels(source: Source, header: list[str], rows: tables.Rows) -> Iterator[Label]:
+def _labels(source: Source, header: list[str], rows: _Rows) -> Iterator[Label]:
     columns = [_column(name) for name in header]
     if repeated := {name for name in columns if name and columns.count(name) > 1}:
         raise source.error(f"the header repeats {some(sorted(repeated))}")
