@@ -82,3 +82,14 @@ def test_directory(saved, caplog):
 def test_a_table_of_the_same_name_is_no_subject_file(saved):
     saved("id\ttitle\n1\tOak\n", "papers.tsv")
     assert seen(saved('{"id": "7", "text": "Elm"}', "papers.txt")) == [("7", "Elm", None)]
+
+
+def test_files_that_went_through_a_spreadsheet(saved):
+    assert read_papers(saved(f'"The ""oak"""\t<{OAK}>\n'))[0].abstract == 'The "oak"'
+    saved(f"<{OAK}>;oak\n", "a.tsv")
+    assert seen(saved("Oak", "a.txt")) == [("a", "Oak", [OAK])]
+
+
+def test_xml_indented_with_tabs_is_not_taken(saved):
+    with pytest.raises(InputError, match="no known format"):
+        read_papers(saved("<list>\n\t<entry>\n\t</entry>\n</list>\n"))

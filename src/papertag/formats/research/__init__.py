@@ -35,7 +35,7 @@ def _is_annif_json(source: Source) -> bool:
 def _is_annif_tsv(source: Source) -> bool:
     """Most lines have a tab, and the first thing after one is URIs, where a table has a heading."""
     rows = [line.partition("\t") for line in source.head.split("\n", 50)[:50] if line.strip()]
-    subjects = [after for _, tab, after in rows if tab]
+    subjects = [after for text, tab, after in rows if tab and text.strip()]  # not an indent
     first = next(filter(str.strip, subjects), "")
     return 2 * len(subjects) >= len(rows) and _URIS.fullmatch(first) is not None
 

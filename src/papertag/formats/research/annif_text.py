@@ -1,14 +1,15 @@
 """Annif's full texts: one document a .txt file, with its subjects in a .tsv or .key file."""
 
+import re
 from collections.abc import Iterator
 
-from papertag.core.labelling import bare
 from papertag.core.paper import Paper
 from papertag.formats import folders
-from papertag.formats.research import beside
 from papertag.formats.source import MAX_RECORD_SIZE, TOO_LARGE, Source, opened
 
 LABELS = "subjects"
+
+_BRACKETED = re.compile(r"<([^<>]+)>[\s,;]*(.*)")
 
 
 def read_papers(source: Source) -> Iterator[Paper]:
@@ -16,11 +17,19 @@ def read_papers(source: Source) -> Iterator[Paper]:
     paper = Paper(source.path.stem, None, whole_text(source).strip() or None)
     if path := folders.subject_file(source.path):
         with opened(path, source.options) as subjects:
-            rows = [list(filter(str.strip, row)) for _, row in beside.rows(subjects)]
-        paper.labels = [bare(row[0]) for row in rows]
-        if names := {bare(row[0]): row[1].strip() for row in rows if len(row) > 1}:
+            rows = [_subject(line.strip()) for _, line in subjects.lines() if line.strip()]
+        paper.labels = [label for label, _ in rows]
+        if names := {label: name for label, name in rows if name}:
             paper.extra["label_names"] = names
     yield paper
+
+
+def _subject(line: str) -> tuple[str, str]:
+    """A URI and its name, or a label alone."""
+    label, _, rest = line.partition("\t")
+    if match := _BRACKETED.match(line):
+        label, rest = match.groups()
+    return label.strip(), rest.partition("\t")[0].strip()
 
 
 def whole_text(source: Source) -> str:

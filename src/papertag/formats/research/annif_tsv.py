@@ -19,6 +19,8 @@ def read_papers(source: Source) -> Iterator[Paper]:
 
 def _paper(key: str, line: str) -> Paper:
     text, tab, subjects = line.partition("\t")
+    if '""' in text and text[0] == text[-1] == '"':  # as a spreadsheet saves quotes
+        text = text[1:-1].replace('""', '"')
     uris = subjects.replace("<", " ").replace(">", " ").split()
     if stray := [uri for uri in uris if ":" not in uri and f"<{uri}>" not in subjects]:
         raise PapertagError(f"only URIs may follow the first tab, not {stray[0][:40]!r}")
