@@ -1,11 +1,10 @@
 """PubMed XML, as the yearly baseline, the update files and E-utilities give it."""
 
 import logging
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
-
-from lxml import etree
 
 from papertag.core import identity
 from papertag.core.errors import PapertagError, counted
@@ -23,57 +22,13 @@ LABELS = "mesh"
 _keyed_venue = lru_cache(maxsize=2**12)(identity.venue)
 _keyed_author = lru_cache(maxsize=2**16)(identity.author)
 
-
-class _Paths:
-    """Places in a record, best first. They are exact, since cited papers have ids too."""
-
-    def __init__(self, *paths: str) -> None:
-        self._finders: list[Any] = [etree.XPath(path, regexp=False) for path in paths]
-
-    def all(self, record: Element) -> list[Element]:
-        for find in self._finders:
-            if found := find(record):
-                return found
-        return []
-
-    def text(self, record: Element) -> str | None:
-        for find in self._finders:
-            for element in find(record):
-                if found := text(element):
-                    return found
-        return None
-
-
-# A record has two parts: MedlineCitation and PubmedData, or BookDocument and PubmedBookData.
-_PMID = _Paths("*/PMID")
-_TITLE = _Paths(
-    "*/Article/ArticleTitle[. != '[Not Available].']",
-    "*/Article/VernacularTitle",
-    "*/ArticleTitle",
-    "*/Book/BookTitle",
+# One walk for all of these is much faster than a search for each.
+_PARTS = (
+    *("PMID", "ArticleIdList", "ELocationID", "ArticleTitle", "VernacularTitle", "BookTitle"),
+    *("Abstract", "PubDate", "ISSNLinking", "ISSN", "Title", "MedlineTA", "AuthorList"),
+    *("MeshHeadingList", "Keyword"),
 )
-_ABSTRACT = _Paths("*/Article/Abstract/AbstractText", "*/Abstract/AbstractText")
-_DATE = _Paths(
-    "*/Article/Journal/JournalIssue/PubDate/*[self::Year or self::MedlineDate]",
-    "*/Book/PubDate/*[self::Year or self::MedlineDate]",
-)
-_ISSN = _Paths("*/MedlineJournalInfo/ISSNLinking", "*/Article/Journal/ISSN")
-_VENUE_NAME = _Paths(
-    "*/Article/Journal/Title", "*/MedlineJournalInfo/MedlineTA", "*/Book/BookTitle"
-)
-_AUTHORS = _Paths(
-    "*/Article/AuthorList/Author",
-    "*/AuthorList[not(@Type = 'editors')]/Author",
-    "*/Book/AuthorList[not(@Type = 'editors')]/Author",
-)
-_DOI = _Paths(
-    "*/ArticleIdList/ArticleId[@IdType = 'doi']",
-    "*/*/ELocationID[@EIdType = 'doi' and not(@ValidYN = 'N')]",
-)
-_REFERENCES = _Paths("*/ReferenceList//ArticleIdList")
-_HEADINGS = _Paths("*/MeshHeadingList/MeshHeading/DescriptorName")
-_MAJOR_HEADINGS = _Paths("*/MeshHeadingList/MeshHeading[*/@MajorTopicYN = 'Y']/DescriptorName")
-_KEYWORDS = _Paths("*/KeywordList/Keyword")
+_Parts = defaultdict[str, list[Element]]
 
 
 def read_papers(source: Source) -> Iterator[Paper]:
@@ -94,45 +49,77 @@ def _records(source: Source) -> Iterator[tuple[int, Element]]:
 
 
 def _paper(record: Element) -> Paper:
-    pmid = _PMID.text(record)
-    if not pmid:
-        raise PapertagError("this record has no PMID")
-    if not pmid.isdecimal() or len(pmid) > MAX_DIGITS:
-        raise fields.wrong("PMID", f"a number of at most {MAX_DIGITS} digits", pmid)
-    headings = _names(_HEADINGS.all(record))
-    extra: dict[str, Any] = {}
-    if headings:
-        extra = {"major_mesh": list(_names(_MAJOR_HEADINGS.all(record))), "label_names": headings}
-    if keywords := list(filter(None, map(text, _KEYWORDS.all(record)))):
+    parts: _Parts = defaultdict(list)
+    for part in record.iter(_PARTS):
+        parts[part.tag].append(part)
+    pmid = _pmid(parts["PMID"])
+    own_ids, cited = [], []
+    for ids in parts["ArticleIdList"]:
+        if ids.getparent().tag == "Reference":
+            cited.append(ids)
+        else:
+            own_ids += ids
+    titles = map(text, parts["ArticleTitle"] + parts["VernacularTitle"] + parts["BookTitle"])
+    sections = [each for part in parts["Abstract"] for each in part if each.tag == "AbstractText"]
+    headings, major = _mesh(parts["MeshHeadingList"])
+    extra: dict[str, Any] = {"major_mesh": major, "label_names": headings} if headings else {}
+    if keywords := list(filter(None, map(text, parts["Keyword"]))):
         extra["keywords"] = keywords
     return Paper(
         pmid,
-        _TITLE.text(record),
-        " ".join(filter(None, map(text, _ABSTRACT.all(record)))) or None,
-        doi=identity.doi(_DOI.text(record)),
-        year=fields.year_in(_DATE.text(record) or ""),
-        venue=_keyed_venue(_VENUE_NAME.text(record), (_ISSN.text(record),)),
-        authors=list(filter(None, map(_author, _AUTHORS.all(record)))),
-        references=list(filter(None, map(_reference, _REFERENCES.all(record)))),
+        next((title for title in titles if title not in ("", "[Not Available].")), None),
+        " ".join(filter(None, map(text, sections))) or None,
+        doi=_doi(own_ids + parts["ELocationID"]),
+        year=fields.year_in(_first([each for date in parts["PubDate"] for each in date]) or ""),
+        venue=_venue(parts),
+        authors=_authors(parts["AuthorList"]),
+        references=list(filter(None, map(_reference, cited))),
         labels=list(headings) or None,
         extra=extra,
     )
 
 
-def _names(descriptors: list[Element]) -> dict[str, str]:
-    """Files from before 2015 name their headings but give no UI."""
-    return {each.get("UI") or name: name for each in descriptors if (name := text(each))}
+def _first(elements: list[Element]) -> str | None:
+    return next(filter(None, map(text, elements)), None)
+
+
+def _pmid(pmids: list[Element]) -> str:
+    """Comments and corrections hold the PMIDs of other papers."""
+    is_own = pmids and pmids[0].getparent().tag in ("MedlineCitation", "BookDocument")
+    if not (is_own and (pmid := text(pmids[0]))):
+        raise PapertagError("this record has no PMID")
+    if not pmid.isdecimal() or len(pmid) > MAX_DIGITS:
+        raise fields.wrong("PMID", f"a number of at most {MAX_DIGITS} digits", pmid)
+    return pmid
+
+
+def _doi(ids: Iterable[Element]) -> str | None:
+    for each in ids:
+        is_doi = (each.get("IdType") or each.get("EIdType")) == "doi"
+        if is_doi and each.get("ValidYN") != "N" and (doi := identity.doi(each.text)):
+            return doi
+    return None
 
 
 def _reference(ids: Element) -> str | None:
-    doi = None
     for each in ids:
-        kind = each.get("IdType", "pubmed")
-        if kind == "pubmed" and (pmid := (each.text or "").strip()).isdecimal():
+        if each.get("IdType", "pubmed") == "pubmed" and (pmid := text(each)).isdecimal():
             return pmid
-        if kind == "doi":
-            doi = each.text
-    return identity.doi(doi)
+    return _doi(ids)
+
+
+def _venue(parts: _Parts) -> Entity | None:
+    titles = [title for title in parts["Title"] if title.getparent().tag == "Journal"]
+    name = _first(titles + parts["MedlineTA"] + parts["BookTitle"])
+    return _keyed_venue(name, (_first(parts["ISSNLinking"] + parts["ISSN"]),))
+
+
+def _authors(lists: list[Element]) -> list[Entity]:
+    """A chapter's authors come after those of its book."""
+    for authors in reversed(lists):
+        if authors.get("Type") != "editors":
+            return list(filter(None, map(_author, authors)))
+    return []
 
 
 def _author(author: Element) -> Entity | None:
@@ -148,3 +135,17 @@ def _author(author: Element) -> Entity | None:
         elif tag == "Identifier" and part.get("Source") == "ORCID":
             orcid = part.text
     return _keyed_author(family, given, orcid)
+
+
+def _mesh(lists: list[Element]) -> tuple[dict[str, str], list[str]]:
+    """The headings by id, and the ids of those marked major, on themselves or on a qualifier."""
+    names, major, key = {}, {}, ""
+    for headings in lists:
+        for part in headings.iter("DescriptorName", "QualifierName"):
+            if part.tag == "DescriptorName":
+                name = (part.text or "").strip()
+                if key := part.get("UI") or name:  # files from before 2015 give no UI
+                    names[key] = name
+            if key and part.get("MajorTopicYN") == "Y":
+                major[key] = True
+    return names, list(major)
