@@ -9,7 +9,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import ClassVar
 
 from papertag.core import progress
 from papertag.core.atomic import check_writable
@@ -44,8 +43,8 @@ Found = tuple[list[Paper], dict[str, str | None]]
 class Service(Client, ABC):
     """What differs between services."""
 
-    reader: ClassVar[ModuleType]
-    batch_size: ClassVar[int]
+    reader: ModuleType
+    batch_size: int
     skip_bad = False
 
     @abstractmethod

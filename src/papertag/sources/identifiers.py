@@ -48,7 +48,8 @@ def _in_file(file: PathLike, encoding: str, recognise: Recognise) -> list[str]:
             try:
                 found += _parse(line, recognise)
             except PapertagError as error:
-                raise source.error(str(error), number) from None
+                advice = "The file must hold one column of ids, and nothing else"
+                raise source.error(f"{error}. {advice}", number) from None
         if not found:
             raise source.error("there are no ids in it")
     return found

@@ -116,10 +116,10 @@ class _PubMed(Service):
         """The count of a search, and as many of its ids as PubMed gives."""
 
         def read(reply: Reply) -> tuple[int, list[str]]:
-            match reply.json().get("esearchresult"):
+            match result := reply.json().get("esearchresult", {}):
                 case {"ERROR": fault} if not re.search("(?i)backend|temporar", str(fault)):
                     raise RefusedError(f"PubMed refused the search: {self.quoted(str(fault))}")
-                case {"count": count, "idlist": list(ids)} as result if str(count).isdecimal():
+                case {"count": count, "idlist": list(ids)} if str(count).isdecimal():
                     if not quiet:
                         self._warn_of_ignored_terms(result)
                     return int(count), list(map(str, ids))
