@@ -80,7 +80,7 @@ def _decoded(data: bytes) -> Record:
     if not data.endswith(_END_OF_RECORD):
         raise PapertagError("the file ends in the middle of a MARC record")
     try:
-        return Record(data, force_utf8=_is_utf8(data))  # type: ignore[arg-type]
+        return Record(data, force_utf8=_is_utf8(data))
     except (PymarcException, ValueError, IndexError) as error:
         raise PapertagError(f"not a valid MARC 21 record ({error})") from error
 
