@@ -31,6 +31,7 @@ SCHEMA = pl.Schema(
         "retired": pl.Boolean(),
     }
 )
+_FLAT_SCHEMA = pl.Schema({**SCHEMA, "languages": pl.List(pl.String), "names": pl.List(pl.String)})
 
 
 @dataclass(slots=True)
@@ -157,7 +158,25 @@ def _frames(labels: Iterable[Label]) -> Iterator[pl.DataFrame]:
             lines += orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
         if not lines:
             return
-        yield pl.read_ndjson(bytes(lines), schema=SCHEMA)
+        yield _with_paired_names(pl.read_ndjson(bytes(lines), schema=_FLAT_SCHEMA))
+
+
+def _with_paired_names(flat: pl.DataFrame) -> pl.DataFrame:
+    """A list of objects would take polars longer to parse than all the other fields."""
+    pairs = (
+        flat.select(pl.row_index(), language="languages", name="names")
+        .explode("language", "name")
+        .drop_nulls()
+        .group_by("index")
+        .agg(names=pl.struct("language", "name"))
+    )
+    return (
+        flat.drop("languages", "names")
+        .with_row_index()
+        .join(pairs, on="index", how="left", maintain_order="left")
+        .with_columns(pl.col("names").fill_null([]))
+        .select(SCHEMA.names())
+    )
 
 
 def _with_sound_taxonomy(frame: pl.DataFrame) -> pl.DataFrame:
@@ -218,7 +237,8 @@ def _to_row(label: Label) -> dict[str, Any]:
     return {
         "id": label.id,
         "name": label.name or next(iter(label.names.values()), label.id),
-        "names": [{"language": code, "name": name} for code, name in label.names.items()],
+        "languages": [*label.names],
+        "names": [*label.names.values()],
         "synonyms": label.synonyms,
         "description": label.description,
         "parents": label.parents,
