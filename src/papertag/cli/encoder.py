@@ -1,0 +1,51 @@
+"""`papertag encoder`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from papertag.cli import options, paths
+from papertag.cli.terminal import STANDARD_STREAM, log
+from papertag.cli.train import _metadata
+from papertag.core.errors import PapertagError
+
+
+def train(
+    papers: options.Papers,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="A new folder for the encoder.")],
+    recipe: Annotated[str, typer.Option(metavar="NAME", help="How to train: oagbert.")],
+    encoder: options.Encoder = None,
+    use: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LIST", help="Metadata to use beside the text, or none.  [default: all it can]"
+        ),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Fixes the random choices.")] = 0,
+    labels: options.Labels = None,
+    columns: options.Columns = None,
+    skip_bad: options.SkipBad = False,
+    encoding: options.Encoding = "utf-8",
+) -> None:
+    """Adapt a pretrained encoder to your papers, and save it for --encoder."""
+    from papertag.api.encoding import train_encoder
+
+    if out == STANDARD_STREAM:
+        raise PapertagError("an encoder must go to a folder, not to standard output (-)")
+    paths.check(None, *papers)
+    train_encoder(
+        paths.papers(*papers, **options.reading(encoding, labels, columns, skip_bad)),
+        out,
+        recipe=recipe,
+        encoder=encoder,
+        use=None if use is None else _metadata(use),
+        settings=options.pairs(settings, "--set"),
+        seed=seed,
+        checkpoints=paths.checkpoints(out),
+    )
+    log.info("Saved the encoder to %s.", out)
