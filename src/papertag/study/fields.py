@@ -87,7 +87,7 @@ class FieldLoader:
         if files := _ready_split(path):
             if self.split_year is not None:
                 log.warning("%s has training and test files, so it is not split by year.", name)
-            training, test = map(self._tagged, files)
+            training, test = self._tagged(*files[:-1]), self._tagged(files[-1])
             return Field(name, training, test, vocabulary, "the dataset's own files")
         papers, year = self._tagged(path), self.split_year
         if year is None and folders.maple_papers(path):
@@ -99,12 +99,12 @@ class FieldLoader:
         return Field(name, papers[~held_out], papers[held_out], vocabulary, split)
 
     def _vocabulary_of(self, path: Path) -> Vocabulary | None:
-        file = self.vocabulary or folders.maple_labels(path) or _file(path, "vocab", "vocabulary")
+        file = self.vocabulary or _file(path, "vocab", "vocabulary") or folders.maple_labels(path)
         encoding = self.reading.get("encoding", "utf-8")
         return read_vocabulary(file, encoding=encoding, language=self.language) if file else None
 
-    def _tagged(self, path: Path) -> Corpus:
-        papers = read_papers(path, **self.reading)
+    def _tagged(self, path: Path, *more: Path) -> Corpus:
+        papers = read_papers(path, *more, **self.reading)
         labels = frame_of(papers)["labels"]
         if not labels.list.len().sum():
             raise InputError(path, "none of its papers has labels. Say where they are: --labels")
@@ -135,9 +135,12 @@ def _datasets_in(path: Path) -> list[Path]:
     return [dataset for child in inner for dataset in _datasets_in(child)]
 
 
-def _ready_split(folder: Path) -> tuple[Path, Path] | None:
+def _ready_split(folder: Path) -> list[Path]:
+    """The test file comes last. Validation papers train, since methods hold out their own."""
     training, test = _file(folder, "train", "training"), _file(folder, "test")
-    return (training, test) if training and test else None
+    if not training or not test:
+        return []
+    return list(filter(None, [training, _file(folder, "valid", "validation", "dev"), test]))
 
 
 def _file(folder: Path, *stems: str) -> Path | None:
