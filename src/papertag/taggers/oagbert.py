@@ -46,7 +46,6 @@ class OagBertSettings(ParabelTreeSettings, LayoutSettings):
 class OagBert(Tagger):
     settings_class: ClassVar[type[Settings]] = OagBertSettings
     metadata: ClassVar[tuple[str, ...]] = METADATA
-    batch_size: ClassVar[int] = 512
 
     recipe: Recipe
     vocabulary: Vocabulary
@@ -69,7 +68,7 @@ class OagBert(Tagger):
         encoder = checkpoint.load(origin)
         entities, parts = Entities.fit(papers, recipe.use, settings.min_papers), []
         with progress.task("Encoding papers", len(papers)) as advance:
-            for batch in papers.batches(cls.batch_size):
+            for batch in papers.batches():
                 parts.append(encoder.vectors(encoder.layouts(entities.spans(batch), settings)))
                 advance(len(batch))
         vectors = np.concatenate(parts)
@@ -84,7 +83,7 @@ class OagBert(Tagger):
         vectors = self.encoder.vectors(self.encoder.layouts(self.entities.spans(papers), settings))
         features, top = _features(vectors, self.centre), max(request.top, SHORTLIST)
         ranking = search(self.forest, features, top, settings.beam, request.allowed)
-        ranking = ranking.where(vectors.any(axis=1)[ranking.rows])
+        ranking = ranking.where(np.count_nonzero(vectors, axis=1)[ranking.rows] > 0)
         if settings.rerank != "off":
             named = self._names.found_in(papers)
             named = named.where(request.allowed[named.labels])
