@@ -7,7 +7,7 @@ import pytest
 
 from papertag.core.errors import InputError, PapertagError
 from papertag.core.paper import Paper
-from papertag.formats import stream_papers, write_papers
+from papertag.formats import stream_papers, write_papers, write_tags
 
 PAPERS = [Paper("1", "Café")]
 LINE = (
@@ -56,3 +56,10 @@ def test_bad_input_leaves_the_old_file(saved, tmp_path):
         write_papers(stream_papers(bad), out)
     assert out.read_text() == "old"
     assert set(tmp_path.iterdir()) == {out, bad}
+
+
+@pytest.mark.parametrize("name", ["out.xlsx.gz", "OUT.PARQUET.GZ"])
+def test_a_compressed_format_takes_no_gz(name, tmp_path):
+    with pytest.raises(PapertagError, match=r"leave out the \.gz"):
+        write_tags([], tmp_path / name)
+    assert not list(tmp_path.iterdir())

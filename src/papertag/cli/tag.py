@@ -1,12 +1,13 @@
 """`papertag tag`."""
 
-from itertools import chain
+from itertools import chain, tee
 from typing import Annotated
 
 import typer
 
 import papertag
 from papertag.cli import options, paths, terminal
+from papertag.core.errors import PapertagError
 
 
 def tag(
@@ -43,9 +44,17 @@ def tag(
     skip_bad: options.SkipBad = False,
     encoding: options.Encoding = "utf-8",
 ) -> None:
-    """Suggest tags for papers, one JSON line a paper."""
+    """Suggest tags for papers: as JSON lines, as a table, or as keywords in RIS or BibTeX."""
+    from papertag.formats.writing import holds_papers
+
     paths.check(out, model, *papers)
-    stream = papertag.stream_papers(*papers, **options.reading(encoding, None, columns, skip_bad))
+    as_keywords = holds_papers(out)
+    if explain and as_keywords:
+        raise PapertagError(f"--explain: {out} has no place for evidence. Write a .jsonl file")
+    reading = options.reading(encoding, None, columns, skip_bad)
+    stream = papertag.stream_papers(*papers, **reading, keep_records=as_keywords)
+    # The writer is only a few batches behind the model, and no more papers than that are held.
+    stream, records = tee(stream) if as_keywords else (stream, None)
     batches = papertag.load(model).stream(
         stream,
         top=top,
@@ -60,5 +69,5 @@ def tag(
         threads=threads,
     )
     with terminal.streaming_to(out):
-        count = papertag.write_tags(chain.from_iterable(batches), out)
+        count = papertag.write_tags(chain.from_iterable(batches), out, papers=records)
     terminal.wrote(count, "tagged paper", out)

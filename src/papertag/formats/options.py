@@ -11,6 +11,7 @@ class Options:
     labels: str | None = None  # the field that holds them, if not the format's usual one
     columns: Mapping[str, str] = field(default_factory=dict)  # a table's heading for a field
     skip_bad: bool = False
+    keep_records: bool = False  # the text of RIS and BibTeX records, for `write_tags`
     language: str | None = None  # of a vocabulary's names
 
 
@@ -21,3 +22,4 @@ class PaperOptions(TypedDict, total=False):
     labels: str | None
     columns: Mapping[str, str]
     skip_bad: bool
+    keep_records: bool

@@ -4,6 +4,7 @@ import gzip
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from papertag.core.errors import PapertagError
 from papertag.core.paper import Paper
 from papertag.core.suggestions import TaggedPaper
 from papertag.core.vocabulary import Vocabulary
-from papertag.formats import registry
+from papertag.formats import exports, registry
 from papertag.formats.source import STANDARD_STREAM, PathLike
+
+_COMPRESSED = (".xlsx", ".parquet")
 
 
 def write_papers(papers: Iterable[Paper], path: PathLike | None) -> int:
@@ -24,9 +27,24 @@ def write_papers(papers: Iterable[Paper], path: PathLike | None) -> int:
     return _write("papers", papers, path)
 
 
-def write_tags(tagged: Iterable[TaggedPaper], path: PathLike | None) -> int:
-    """Like `write_papers`, for each paper's tags."""
-    return _write("tags", tagged, path)
+def write_tags(
+    tagged: Iterable[TaggedPaper], path: PathLike | None, *, papers: Iterable[Paper] | None = None
+) -> int:
+    """Like `write_papers`, for each paper's tags.
+
+    RIS and BibTeX hold tags as keywords, so they need the `papers` too, in the same order.
+    Those read from the same format with `keep_records=True` keep the rest of their records.
+    """
+    if not holds_papers(path):
+        return _write("tags", tagged, path)
+    if papers is None:
+        raise PapertagError(f"cannot write {path} from tags alone: pass papers= as well")
+    return _write("tags", _paired(papers, tagged), path, "encode_keywords")
+
+
+def holds_papers(path: PathLike | None) -> bool:
+    """Whether a file of tags with this name has whole records in it."""
+    return _extension(path) in exports.TAG_WRITERS
 
 
 def write_vocabulary(vocabulary: Vocabulary, path: PathLike | None) -> None:
@@ -35,7 +53,20 @@ def write_vocabulary(vocabulary: Vocabulary, path: PathLike | None) -> None:
     _save(registry.load(_module("labels", target)).encode_labels(vocabulary), target)
 
 
-def _write(kind: str, records: Iterable[Any], path: PathLike | None) -> int:
+def _paired(
+    papers: Iterable[Paper], tagged: Iterable[TaggedPaper]
+) -> Iterator[tuple[Paper, TaggedPaper]]:
+    for number, (tags, paper) in enumerate(zip_longest(tagged, papers), 1):
+        if paper is None or tags is None or paper.id != tags.id:
+            ours, theirs = (repr(each.id) if each else "missing" for each in (paper, tags))
+            raise PapertagError(
+                "the papers and their tags must be in the same order, "
+                f"but number {number} is {ours} in the papers and {theirs} in the tags"
+            )
+        yield paper, tags
+
+
+def _write(kind: str, records: Iterable[Any], path: PathLike | None, encoder: str = "") -> int:
     count = 0
 
     def counting() -> Iterator[Any]:
@@ -45,7 +76,7 @@ def _write(kind: str, records: Iterable[Any], path: PathLike | None) -> int:
             yield record
 
     target = _target(path)
-    encode = getattr(registry.load(_module(kind, target)), f"encode_{kind}")
+    encode = getattr(registry.load(_module(kind, target)), encoder or f"encode_{kind}")
     _save(encode(counting()), target)
     return count
 
@@ -57,10 +88,17 @@ def _target(path: PathLike | None) -> Path | None:
     return Path(path)
 
 
+def _extension(path: PathLike | None) -> str:
+    return Path(Path(path or "").name.lower().removesuffix(".gz")).suffix
+
+
 def _module(kind: str, target: Path | None) -> str:
     modules = registry.WRITERS[kind]
-    extension = Path(target.name.lower().removesuffix(".gz")).suffix if target else ""
-    if extension in modules:
+    if (extension := _extension(target)) in modules:
+        if target and extension in _COMPRESSED and target.suffix.lower() == ".gz":
+            raise PapertagError(
+                f"cannot write {target}: {extension} is compressed already, so leave out the .gz"
+            )
         return modules[extension]
     if target is None or (target.exists() and not target.is_file()):  # a pipe or a device
         return next(iter(modules.values()))

@@ -1,0 +1,153 @@
+"""A BibTeX file as a stream of entries, with macros expanded and the text around them kept."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from bibtexparser import model
+from bibtexparser.splitter import Splitter
+
+from papertag.core.errors import counted, some
+from papertag.formats.exports.common import Lines
+from papertag.formats.source import MAX_RECORD_SIZE, TOO_LARGE, Source, name_of
+
+log = logging.getLogger(__name__)
+# Its warnings repeat our errors, with line numbers that do not count from the top of the file.
+logging.getLogger("bibtexparser.splitter").setLevel(logging.ERROR)
+
+_BLOCK_START = re.compile(r"\s*@\w+\s*([{(]|$)")
+_DELIMITER_BELOW = re.compile(r"\A(\s*@\w+)(\s*\n\s*)([{(])")
+_MARK = re.compile(r'\\.|[{}"#=,; ]')
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+@dataclass
+class Entry:
+    """`values` are still LaTeX. `spans` places each as it is written in `text`.
+
+    `text` starts with the comments and macros above the entry. A new field can go at `end`.
+    """
+
+    kind: str
+    key: str
+    line: int
+    text: str
+    end: int
+    values: dict[str, list[str]] = field(default_factory=dict)
+    spans: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+
+def split(text: str, separator: str) -> list[str]:
+    """Split at a separator that is outside braces. For "#" and "=", outside quotes too."""
+    parts, start, depth, quoted = [], 0, 0, False
+    for mark in _MARK.finditer(text):
+        depth += (mark[0] == "{") - (mark[0] == "}")
+        quoted ^= mark[0] == '"' and separator in "#=" and not depth
+        if mark[0] == separator and not depth and not quoted:
+            parts.append(text[start : mark.start()])
+            start = mark.end()
+    return [*parts, text[start:]]
+
+
+class Entries:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._macros = {month: month for month in _MONTHS}
+        self._undefined: dict[str, None] = {}
+
+    def __iter__(self) -> Iterator[Entry]:
+        last, above, number = None, Lines(self._source), 0
+        for line, text, block in self._blocks():
+            if isinstance(block, model.String):
+                self._macros[block.key.lower()] = self._expanded(block.value, line)
+            if not isinstance(block, model.Entry | model.ParsingFailedBlock):
+                above.add(line, text)
+                continue
+            number += 1
+            if fault := _fault(block):
+                self._source.reject(f"this is not valid BibTeX: {fault}", line, number)
+                continue
+            if last:
+                yield last
+            last, above = self._entry(block, line, "".join(above), text), Lines(self._source)
+        if last:
+            last.text += "".join(above)
+            yield last
+        if self._undefined:
+            log.warning(
+                "%s uses %s that no @string defines, so the name serves: %s",
+                name_of(self._source.path),
+                counted(len(self._undefined), "macro"),
+                some(self._undefined),
+            )
+
+    def _blocks(self) -> Iterator[tuple[int, str, model.Block | None]]:
+        """All the text, in blocks and the gaps between them, each after its line."""
+        for first_line, text, code in _pieces(self._source):
+            done = 0
+            for block in Splitter(code).split().blocks:
+                if isinstance(block, model.ImplicitComment) or block.raw[:8].lower() == "@comment":
+                    continue
+                # Exports repeat keys and fields, which the library takes for faults.
+                block = getattr(block, "ignore_error_block", None) or block
+                start, line = code.index(block.raw, done), first_line + block.start_line
+                yield line, text[done:start], None
+                done = start + len(block.raw)
+                yield line, text[start:done], block
+            yield first_line, text[done:], None
+
+    def _entry(self, block: model.Entry, line: int, above: str, text: str) -> Entry:
+        entry = Entry(block.entry_type, block.key, line, above + text, 0)
+        opening = re.split(r"[{(]", block.raw, maxsplit=1)[0]
+        end = block.raw.index(block.key, len(opening) + 1) + len(block.key)
+        for each in block.fields:
+            start = block.raw.index(each.value, block.raw.index("=", end) + 1)
+            end = start + len(each.value)
+            name = (
+                each.key.rpartition("\n")[2].strip().lower()
+            )  # after any comment on the line above
+            entry.values.setdefault(name, []).append(self._expanded(each.value, line))
+            entry.spans[name] = (len(above) + start, len(above) + end)
+        entry.end = len(above) + end
+        return entry
+
+    def _expanded(self, value: str, line: int) -> str:
+        parts = []
+        for part in map(str.strip, split(value, "#") if "#" in value else [value]):
+            if part.startswith(("{", '"')):
+                parts.append(part[1:-1] if part.endswith(("}", '"')) else part)
+                continue
+            if part[:1].isalpha() and part.lower() not in self._macros:
+                self._undefined[part] = None
+            parts.append(self._macros.get(part.lower(), part))
+        if sum(map(len, parts)) > MAX_RECORD_SIZE:  # macros can double each other
+            raise self._source.error(TOO_LARGE, line)
+        return "".join(parts)
+
+
+def _fault(block: model.Block) -> str | None:
+    if isinstance(block, model.ParsingFailedBlock):
+        return " ".join(getattr(block.error, "abort_reason", str(block.error)).split())[:200]
+    for each in block.fields:
+        if "=" in each.value and len(split(each.value, "=")) > 1:
+            return f"a comma is missing after the field {each.key[:40]!r}"
+    return None
+
+
+def _pieces(source: Source) -> Iterator[tuple[int, str, str]]:
+    """The text from one line that starts with @ to the next, and a copy with % lines blanked."""
+    lines, code, depth = Lines(source), list[str](), 0
+    for number, line in source.lines():
+        if start := _BLOCK_START.match(line):
+            yield _piece(lines, code)
+            lines, code, depth = Lines(source), [], int(start[1] == "(")
+        lines.add(number, line)
+        code.append(" " * len(line) if depth < 2 and line.lstrip().startswith("%") else line)
+        depth += code[-1].count("{") - code[-1].count("}")
+    yield _piece(lines, code)
+
+
+def _piece(lines: Lines, code: list[str]) -> tuple[int, str, str]:
+    # The library needs the brace on the line of its @type. Moving it up keeps every other position.
+    return lines.start, lines.text(), _DELIMITER_BELOW.sub(r"\1\3\2", "\n".join(code))

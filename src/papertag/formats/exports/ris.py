@@ -1,0 +1,107 @@
+"""RIS, as Zotero, EndNote, Mendeley, Scopus and Web of Science write it."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from rispy import RisParser
+
+from papertag.core import identity
+from papertag.core.paper import Entity, Paper
+from papertag.core.suggestions import TaggedPaper
+from papertag.formats.exports import common, keywords, tagged
+from papertag.formats.exports.keywords import Template
+from papertag.formats.source import Source
+
+LABELS = "keywords"
+
+_PARSER = RisParser()
+_LOOSE_TAG = re.compile(r"^([A-Z][A-Z0-9])[ \t\xa0]{1,3}-(?:\s|$)")
+_JOINED_FILES = re.compile(r"(ER  - ?)\ufeff?(TY  - .*)")
+_DETAILS = {"VL": "volume", "IS": "issue", "PB": "publisher", "UR": "url", "LA": "language"}
+
+
+def read_papers(source: Source) -> Iterator[Paper]:
+    records = tagged.records(source, _lines(source), _split, "TY")
+    return source.converted(records, lambda record: _paper(record, source))
+
+
+def encode_keywords(pairs: Iterable[tuple[Paper, TaggedPaper]]) -> Iterator[bytes]:
+    for paper, tags in pairs:
+        names = keywords.tag_names(tags)
+        if template := keywords.kept(paper, "ris"):
+            yield template.filled(names, str)
+        else:
+            yield _new_record(paper).filled(keywords.own_keywords(paper) + names, str)
+
+
+def _lines(source: Source) -> Iterator[tuple[int, str]]:
+    for number, line in source.lines():
+        joined = _JOINED_FILES.fullmatch(line)  # the first file did not end its last line
+        for part in joined.groups() if joined else [line]:
+            yield number, part
+
+
+def _split(line: str) -> tuple[str | None, str]:
+    tag, value = _PARSER.parse_line(_LOOSE_TAG.sub(r"\1  - ", line))
+    # "ER - positive" may start a line of an abstract.
+    return (None, line) if tag == "ER" and value else (tag, value)
+
+
+def _paper(record: tagged.Record, source: Source) -> Paper:
+    values = record.finished()
+    written = values.all("KW")
+    # Some databases put all keywords on one line.
+    labels = common.distinct(written[0].split(";") if len(written) == 1 else written)
+    links = [url for tag in ("UR", "L2", "L3") for url in values.get(tag, ()) if "doi.org/" in url]
+    doi = next(filter(None, map(identity.doi, values.all("DO", "DI") + links)), None)
+    paper = Paper(
+        values.first("ID") or doi or common.made_id(source, record.number),
+        values.text("TI", "T1", "CT", "BT"),
+        values.text("AB", "N2"),
+        doi=doi,
+        year=values.year("PY", "Y1", "DA"),
+        venue=identity.venue(
+            values.text("JF", "T2", "JO", "BT", "JA", "J2", "J1"), values.get("SN", ())
+        ),
+        authors=list(filter(None, map(_author, values.all("AU", "A1")))),
+        references=common.distinct(map(identity.doi, values.all("CR"))),
+        labels=labels or None,
+        extra=common.present(pages=common.pages(values.first("SP"), values.first("EP"))),
+    )
+    values.all("PY")
+    paper.extra |= common.present(url=values.first("UR")) | values.named({"TY": "type"} | _DETAILS)
+    paper.extra |= values.named({tag: tag for tag in values})
+    if source.options.keep_records:
+        template = _template(record.lines.text(), record.end.text(), written + labels)
+        keywords.keep(paper, "ris", template)
+    return paper
+
+
+def _author(name: str) -> Entity | None:
+    if name.endswith(",") and name.count(",") == 1:  # EndNote's mark of an organisation
+        return identity.author(name.removesuffix(","))
+    return identity.written_author(name)
+
+
+def _template(head: str, tail: str, existing: list[str]) -> Template:
+    return Template(head, "KW  - ", "\nKW  - ", "\n", tail, existing)
+
+
+def _new_record(paper: Paper) -> Template:
+    first_page, _, last_page = (keywords.detail(paper, "pages") or "").partition("-")
+    values = [
+        ("TY", keywords.kind(paper)[0]),
+        ("ID", paper.id),
+        ("TI", paper.title),
+        *(("AU", f"{family}, {given}") for family, given in keywords.names(paper)),
+        ("PY", paper.year),
+        ("T2", paper.venue and paper.venue.name),
+        ("SN", keywords.issn(paper)),
+        *((tag, keywords.detail(paper, name)) for tag, name in _DETAILS.items()),
+        ("SP", first_page),
+        ("EP", last_page.lstrip("-")),
+        ("DO", paper.doi),
+        ("AB", paper.abstract),
+    ]
+    head = "".join(f"{tag}  - {keywords.one_line(str(value))}\n" for tag, value in values if value)
+    return _template(head, "ER  - \n\n", [])

@@ -1,0 +1,52 @@
+"""The records of RIS and Web of Science text: one tag a line, and ER at the end."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from papertag.core.errors import PapertagError
+from papertag.formats.exports.common import Lines, Values
+from papertag.formats.source import Source
+
+# From a line to its tag, or None if it has none, and its value.
+Split = Callable[[str], tuple[str | None, str]]
+
+
+@dataclass
+class Record:
+    """`lines` starts with whatever stood above the record. `end` is from its ER line on."""
+
+    number: int
+    lines: Lines
+    values: Values
+    end: Lines
+
+    def finished(self) -> Values:
+        if not self.end:
+            raise PapertagError("this record has no ER line at its end. Is the file cut short?")
+        return self.values
+
+
+def records(
+    source: Source, lines: Iterable[tuple[int, str]], split: Split, first_tag: str
+) -> Iterator[tuple[int, Record]]:
+    """Each record after its line. A line with no tag is one more value of the tag above it.
+
+    rispy splits only the lines, since its loop holds a whole file and drops an unfinished record.
+    """
+    record = Record(1, Lines(source), Values(), Lines(source))
+    start, current = 0, ""
+    for number, line in lines:
+        tag, value = split(line)
+        if (tag and record.end) or (tag == first_tag and tag in record.values):
+            yield start, record
+            record, start = Record(record.number + 1, Lines(source), Values(), Lines(source)), 0
+        if record.end or (tag == "ER" and not value):
+            record.end.add(number, line)
+        else:
+            record.lines.add(number, line)
+            current = tag or current
+            if tag or start:
+                record.values.add(current, value)
+        start = start or (number if tag else 0)
+    if start:
+        yield start, record

@@ -1,0 +1,71 @@
+from random import Random
+
+import pytest
+
+from papertag.core.errors import InputError
+from papertag.core.paper import Entity
+from papertag.formats import stream_papers
+from papertag.formats.exports import latex
+
+BIB = r"""% @article{old, title = {Left out}}
+@String{soil = "Soil"}
+@Comment{a note}
+@InProceedings(part,
+  TITLE = "Roots, " # soil # { and {DNA}},
+  % note = {left out},
+  author = {M{\"u}ller, Jr, Ann and Ludwig van Berg and {Food and Farm Office} and others},
+  crossref = {Whole}, doi = {10.1000/A\_B},
+  keywords = {roots, {Carcinoma, Basal Cell}},
+)
+@proceedings
+{whole, title = soil # " Days", date = {1998-04-01}, keywords = {a, b; c}}
+"""
+
+
+def test_fields(saved, caplog):
+    part, whole = stream_papers(saved(BIB))
+    assert (part.id, part.title, part.doi) == ("part", "Roots, Soil and DNA", "10.1000/a_b")
+    assert (part.year, part.venue) == (1998, Entity("soil days", "Soil Days"))
+    assert [each.id for each in part.authors] == ["muller a", "berg l", "food and farm office"]
+    assert part.labels == ["roots", "Carcinoma, Basal Cell"]
+    assert part.extra == {"type": "inproceedings", "crossref": "Whole"}
+    assert (whole.title, whole.venue, whole.labels) == ("Soil Days", None, ["a, b", "c"])
+    assert not caplog.text
+
+
+def test_repeated_keys_and_missing_definitions(saved, caplog):
+    text = "@misc{a, journal = jsr} @misc{a, crossref = {x}, n = 1, n = 2}\n@misc{a}\n@misc{,}"
+    papers = list(stream_papers(saved(text, "my.bib")))
+    assert [paper.id for paper in papers] == ["a", "a-2", "a-3", "my-4"]
+    assert (papers[0].venue.name, papers[1].extra["n"]) == ("jsr", "1; 2")
+    for warning in ("2 records with a key used before", "no @string defines", "crossref was not"):
+        assert warning in caplog.text
+
+
+@pytest.mark.parametrize("bad", ["@misc{b, title = {Open", "@misc{b, title = {A}\n year = 1999}"])
+def test_a_bad_entry(bad, saved):
+    path = saved(f"@misc{{a,}}\n\n{bad}\n@misc{{c,}}")
+    with pytest.raises(InputError, match="line 3, record 2: this is not valid BibTeX"):
+        list(stream_papers(path))
+    assert [paper.id for paper in stream_papers(path, skip_bad=True)] == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        (r"Garc\'{\i}a Fran\c cois {\v S}ar{\'\i}k Erd\H{o}s", "García François Šarík Erdős"),
+        (r"Stra\ss e {\O}st \AA{}s", "Straße Øst Ås"),
+        (r"50% of A & B cost $5 or $6, ~3 km", "50% of A & B cost $5 or $6, ~3 km"),
+        (r"\emph{In vivo} {\it CO}$_2$ \& $\beta$-cells, 1--2", "In vivo CO2 & β-cells, 1–2"),
+        (r"J.~Li on \BibTeX", "J. Li on BibTeX"),
+    ],
+)
+def test_latex(written, text):
+    assert latex.decode(written) == text
+
+
+def test_any_text_comes_back_from_latex():
+    random = Random(0)
+    for _ in range(500):
+        text = "".join(random.choices("abé\\{}$%&#_^~\"'`-,.", k=12))
+        assert latex.decode(latex.encode(text)) == text
