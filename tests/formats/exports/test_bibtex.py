@@ -28,7 +28,7 @@ def test_fields(saved, caplog):
     assert (part.year, part.venue) == (1998, Entity("soil days", "Soil Days"))
     assert [each.id for each in part.authors] == ["muller a", "berg l", "food and farm office"]
     assert part.labels == ["roots", "Carcinoma, Basal Cell"]
-    assert part.extra == {"type": "inproceedings", "crossref": "Whole"}
+    assert part.extra == {"type": "inproceedings", "crossref": "Whole", "date": "1998-04-01"}
     assert (whole.title, whole.venue, whole.labels) == ("Soil Days", None, ["a, b", "c"])
     assert not caplog.text
 
