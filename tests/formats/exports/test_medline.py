@@ -49,3 +49,8 @@ def test_fields(text, saved):
 def test_two_records_are_never_merged(saved):
     with pytest.raises(InputError, match="line 1, record 1: this record has two titles"):
         list(stream_papers(saved("PMID- 1\nTI  - A\n\nTI  - B\n")))
+
+
+def test_no_break_spaces_after_a_tag(saved):
+    [paper] = stream_papers(saved("PMID- 1\nTI\xa0\xa0-\xa0Roots\n"))
+    assert paper.title == "Roots"

@@ -64,3 +64,8 @@ def test_fields_in_two_joined_files(text, saved):
 def test_a_file_cut_short(text, message, saved):
     with pytest.raises(InputError, match=message):
         list(stream_papers(saved(text)))
+
+
+def test_a_total_is_no_paper(saved):
+    with pytest.raises(InputError, match="line 3, record 2: this row has no TI"):
+        list(stream_papers(saved(TABS + "Total" + "\t" * 11)))

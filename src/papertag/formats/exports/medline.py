@@ -26,6 +26,7 @@ def _records(source: Source) -> Iterator[tuple[int, str]]:
     """A record ends where the next one starts, since editors add and remove empty lines."""
     lines, seen = common.Lines(source), set[str]()
     for number, line in source.lines():
+        line = line.replace("\xa0", " ")  # as text copied from a web page has
         if match := _FIELD.match(line):
             tag = match[1]
             if (tag in _FIRST_TAGS and tag in seen) or (tag == "PMID" and "TI" in seen):

@@ -80,6 +80,8 @@ def _cells(names: list[str], row: list[str]) -> Values:
     for tag, cell in zip(map(str.upper, names), row, strict=False):
         for value in cell.split("; ") if tag in _ONE_A_LINE else [cell]:
             values.add(tag, value)
+    if not values.keys() & {"TI", "UT", "DI"}:
+        raise PapertagError("this row has no TI, UT or DI. Is it a total or a note?")
     return values
 
 
