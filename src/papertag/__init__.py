@@ -23,21 +23,30 @@ _HOMES = {
     "Tag": "core.suggestions",
     "TaggedPaper": "core.suggestions",
     "Vocabulary": "core.vocabulary",
+    "build_dataset": "study.datasets",
     "evaluate": "api.evaluation",
     "evaluate_tags": "api.evaluation",
+    "fetch_openalex": "sources",
+    "fetch_pubmed": "sources",
     "load": "api.model",
     "read_papers": "formats",
     "read_tags": "formats",
     "read_vocabulary": "formats",
+    "read_xmc": "formats.research.xmc",
+    "run_study": "study.running",
+    "split_corpus": "study.datasets",
     "stream_papers": "formats",
     "train": "api.training",
+    "train_encoder": "api.encoding",
     "write_papers": "formats",
     "write_tags": "formats",
     "write_vocabulary": "formats",
+    "write_xmc": "formats.research.xmc",
 }
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from papertag.api.encoding import train_encoder as train_encoder
     from papertag.api.evaluation import Evaluation as Evaluation
     from papertag.api.evaluation import evaluate as evaluate
     from papertag.api.evaluation import evaluate_tags as evaluate_tags
@@ -61,6 +70,13 @@ if TYPE_CHECKING:
     from papertag.formats import write_papers as write_papers
     from papertag.formats import write_tags as write_tags
     from papertag.formats import write_vocabulary as write_vocabulary
+    from papertag.formats.research.xmc import read_xmc as read_xmc
+    from papertag.formats.research.xmc import write_xmc as write_xmc
+    from papertag.sources import fetch_openalex as fetch_openalex
+    from papertag.sources import fetch_pubmed as fetch_pubmed
+    from papertag.study.datasets import build_dataset as build_dataset
+    from papertag.study.datasets import split_corpus as split_corpus
+    from papertag.study.running import run_study as run_study
     from papertag.trees.estimator import LabelTrees as LabelTrees
 
 

@@ -6,13 +6,10 @@ from typer.testing import CliRunner
 
 import papertag
 from papertag.cli.dataset import dataset
-from papertag.study import datasets
 
 
 @pytest.fixture
 def run_dataset(tmp_path, monkeypatch):
-    for function in (datasets.build_dataset, datasets.split_corpus):
-        monkeypatch.setitem(vars(papertag), function.__name__, function)
     monkeypatch.chdir(tmp_path)
     papers = [{"id": year, "year": year, "labels": ["2"], "kind": "a"} for year in (1970, 2022)]
     (tmp_path / "papers.jsonl").write_text("\n".join(map(json.dumps, papers)))

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from papertag.api.training import _metadata_kinds
+from papertag.api.training import metadata_kinds
 from papertag.core.checkpoints import kept_in
 from papertag.core.corpus import Corpus, frame_of
 from papertag.core.errors import PapertagError
@@ -34,7 +34,7 @@ def train_encoder(
 
     method = recipe_named(recipe)
     chosen = method.settings_class().changed(settings or {})
-    use, seed = _metadata_kinds(use, method.metadata), check_seed(seed)
+    use, seed = metadata_kinds(use, method.metadata), check_seed(seed)
     _check_free(Path(out))
     corpus = papers if isinstance(papers, Corpus) else Corpus(papers)
     if not corpus:

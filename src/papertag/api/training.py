@@ -52,7 +52,7 @@ def train(
         if not hasattr(chosen, "encoder"):
             raise PapertagError(f"the method {method} takes no encoder")
         chosen = chosen.changed({"encoder": os.fspath(encoder)})
-    recipe = Recipe(method, chosen, _metadata_kinds(use, tagger.metadata), check_seed(seed))
+    recipe = Recipe(method, chosen, metadata_kinds(use, tagger.metadata), check_seed(seed))
     threads = thread_count(threads)
     corpus = _tagged_only(papers if isinstance(papers, Corpus) else Corpus(papers))
     if vocabulary is None:
@@ -74,7 +74,7 @@ def _inputs(corpus: Corpus, vocabulary: Vocabulary, recipe: Recipe) -> Iterator[
     yield from (frame_of(batch).write_ndjson().encode() for batch in corpus.batches())
 
 
-def _metadata_kinds(use: Sequence[str] | None, usable: tuple[str, ...]) -> tuple[str, ...]:
+def metadata_kinds(use: Sequence[str] | None, usable: tuple[str, ...]) -> tuple[str, ...]:
     if use is None:
         return usable
     wanted = {use} if isinstance(use, str) else set(use)

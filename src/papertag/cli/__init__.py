@@ -14,7 +14,19 @@ import typer
 from typer.core import TyperArgument, TyperCommand
 
 import papertag
-from papertag.cli import demo, evaluate, files, model, tag, terminal, train
+from papertag.cli import (
+    dataset,
+    demo,
+    encoder,
+    evaluate,
+    fetch,
+    files,
+    model,
+    study,
+    tag,
+    terminal,
+    train,
+)
 from papertag.core.errors import PapertagError
 
 
@@ -56,8 +68,17 @@ for command in (
     model.update,
     files.convert,
     files.vocab,
+    dataset.dataset,
+    study.study,
 ):
     app.command(cls=_Command)(command)
+for name, purpose, members in (
+    ("fetch", "Download papers from OpenAlex or PubMed.", (fetch.openalex, fetch.pubmed)),
+    ("encoder", "Adapt a pretrained encoder to your papers.", (encoder.train,)),
+):
+    app.add_typer(group := typer.Typer(no_args_is_help=True), name=name, help=purpose)
+    for member in members:
+        group.command(cls=_Command)(member)
 
 
 def _show_version(asked: bool) -> None:
@@ -81,6 +102,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Looking for cycles among the objects of imported modules would take half a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # On a busy computer, OpenMP's long busy waits make LightGBM and torch many times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     try:
         app(arguments, prog_name="papertag")
     except (PapertagError, OSError) as error:

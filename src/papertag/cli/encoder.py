@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+import papertag
 from papertag.cli import options, paths
 from papertag.cli.terminal import STANDARD_STREAM, log
-from papertag.cli.train import _metadata
 from papertag.core.errors import PapertagError
 
 
@@ -33,17 +33,15 @@ def train(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Adapt a pretrained encoder to your papers, and save it for --encoder."""
-    from papertag.api.encoding import train_encoder
-
     if out == STANDARD_STREAM:
         raise PapertagError("an encoder must go to a folder, not to standard output (-)")
     paths.check(None, *papers)
-    train_encoder(
+    papertag.train_encoder(
         paths.papers(*papers, **options.reading(encoding, labels, columns, skip_bad)),
         out,
         recipe=recipe,
         encoder=encoder,
-        use=None if use is None else _metadata(use),
+        use=options.metadata(use),
         settings=options.pairs(settings, "--set"),
         seed=seed,
         checkpoints=paths.checkpoints(out),

@@ -55,6 +55,13 @@ def reading(
     return {"encoding": encoding, "labels": labels, "columns": mapped, "skip_bad": skip_bad}
 
 
+def metadata(text: str | None) -> list[str] | None:
+    """The kinds that `--use` names."""
+    if text is None:
+        return None
+    return [] if (kinds := listed(text.lower())) == ["none"] else kinds
+
+
 def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
     """The values of a repeated KEY=VALUE option."""
     parts = [text.partition("=") for text in texts or ()]

@@ -44,7 +44,7 @@ def train(
         paths.papers(*papers, **options.reading(encoding, labels, columns, skip_bad)),
         paths.vocabulary(vocab, papers, encoding, language),
         method=method,
-        use=None if use is None else _metadata(use),
+        use=options.metadata(use),
         encoder=encoder,
         settings=options.pairs(settings, "--set"),
         seed=seed,
@@ -54,8 +54,3 @@ def train(
     model.save(out)
     log.info("Saved the model to %s.", out)
     reports.show_held_out(model.info()["held_out"])
-
-
-def _metadata(text: str) -> list[str]:
-    kinds = options.listed(text.lower())
-    return [] if kinds == ["none"] else kinds

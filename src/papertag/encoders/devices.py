@@ -22,6 +22,10 @@ def device() -> torch.device:
     return torch.device(name)
 
 
+def device_name() -> str:
+    return torch.cuda.get_device_name() if device().type == "cuda" else device().type
+
+
 def tensor(array: np.ndarray) -> torch.Tensor:
     return torch.tensor(array, device=device())
 

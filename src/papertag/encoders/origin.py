@@ -1,5 +1,6 @@
 """A pretrained model's files: named on the hub, or held whole. No code is ever taken from them."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -88,8 +89,22 @@ def _weights_in(folder: Path) -> list[Path]:
     return next(filter(None, (list(folder.glob(pattern)) for pattern in _WEIGHTS)), [])
 
 
+def _cached(name: str, revision: str) -> Path | None:
+    """A commit never changes, so a copy at hand needs no word with the hub."""
+    if not re.fullmatch("[0-9a-f]{40}", revision):
+        return None
+    config = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision)
+    return (
+        Path(config).parent
+        if isinstance(config, str) and _weights_in(Path(config).parent)
+        else None
+    )
+
+
 def _download(name: str, revision: str | None) -> Path:
     """The hub's cache keeps each revision in a folder of that name."""
+    if revision and (cached := _cached(name, revision)):
+        return cached
     try:
         for weights in _WEIGHTS:
             wanted = [*_SMALL_FILES, weights]

@@ -14,7 +14,6 @@ from papertag.taggers import tagger_class
 log = logging.getLogger(__name__)
 
 COMBINATIONS = [use for size in range(len(METADATA) + 1) for use in combinations(METADATA, size)]
-_CANNOT_USE = {"oagbert": {"references"}}  # its pre-training had no such entity
 
 
 class Grid:
@@ -47,7 +46,7 @@ class Grid:
             log.info("Skipping %s for %s: its training or test papers have none.", kind, field.name)
         cells: dict[tuple[str, tuple[str, ...]], None] = {}
         for method in self._settings:
-            barred = _CANNOT_USE.get(method, set())
+            barred = set(METADATA) - set(tagger_class(method).metadata)
             for kind in sorted(asked & barred & set(field.kinds)):
                 log.info("Skipping %s for %s, which cannot use them.", kind, method)
             usable = tuple(kind for kind in field.kinds if kind not in barred)

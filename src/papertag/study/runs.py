@@ -26,6 +26,7 @@ from papertag.core.parallel import thread_count
 from papertag.core.suggestions import Ranking, ranking_of
 from papertag.study.fields import Field
 from papertag.study.results import DEPTH, METRICS, Hits, Result
+from papertag.taggers import tagger_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ class Run:
             )
         seconds = time.perf_counter() - start - sum(compiling)
         hits, layers, seen = _score(model, self.field.test, threads)
-        device = model.info().get("device", "cpu")
+        device = tagger_class(model.info()["method"]).device()
         result = self._result(
             device=f"{device}, {platform.machine()}, threads={threads}",
             training_seconds=seconds,

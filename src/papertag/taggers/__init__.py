@@ -8,6 +8,9 @@ from papertag.taggers.protocol import Tagger
 METHODS = {
     "auto": "auto.tagger.Auto",
     "parabel": "parabel.Parabel",
+    "transformer": "multicls.tagger.Transformer",
+    "match": "multicls.match.Match",
+    "oagbert": "oagbert.OagBert",
 }
 
 

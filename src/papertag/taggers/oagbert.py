@@ -20,6 +20,7 @@ from papertag.core.settings import Settings, one_of
 from papertag.core.state import State
 from papertag.core.suggestions import Ranking
 from papertag.core.vocabulary import Vocabulary
+from papertag.encoders.devices import device_name
 from papertag.encoders.oagbert import DEFAULT_ENCODER, METADATA, checkpoint
 from papertag.encoders.oagbert.encoder import Encoder
 from papertag.encoders.oagbert.entities import Entities
@@ -46,6 +47,7 @@ class OagBertSettings(ParabelTreeSettings, LayoutSettings):
 class OagBert(Tagger):
     settings_class: ClassVar[type[Settings]] = OagBertSettings
     metadata: ClassVar[tuple[str, ...]] = METADATA
+    device = staticmethod(device_name)
 
     recipe: Recipe
     vocabulary: Vocabulary

@@ -68,6 +68,11 @@ class Tagger(Protocol):
     def from_state(cls, state: State, vocabulary: Vocabulary, recipe: Recipe) -> Self:
         """Rebuild the tagger, checking every array that a kernel will index with."""
 
+    @staticmethod
+    def device() -> str:
+        """What it would run on here."""
+        return "cpu"
+
     def held_out(self) -> HeldOut | None:
         """Results on papers kept from training, if the scores are probabilities."""
         return None

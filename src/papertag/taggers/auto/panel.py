@@ -13,18 +13,19 @@ from papertag.core.state import State
 from papertag.core.tables import Sizes
 from papertag.core.vocabulary import Vocabulary
 from papertag.features.names import NameIndex
-from papertag.features.products import best_sums, values_at
+from papertag.features.products import best_sums
 from papertag.features.tfidf import unit_vectors
 from papertag.taggers.auto.context import Context
 from papertag.taggers.auto.known import Known, Lesson
 from papertag.taggers.auto.profiles import Query, years
 from papertag.taggers.auto.sources import SOURCES
 from papertag.taggers.auto.sources.names import Names
-from papertag.taggers.auto.sources.opinion import Measures, Opinion, Source, firsts
+from papertag.taggers.auto.sources.opinion import Measures, Opinion, Source, standing
 
 CONTEXT = "related"
 _LIKELY = 20  # labels that form a candidate's context
 _PROPOSED = 400
+_METADATA_WEIGHT = 0.3  # in the blend; the ranker adds more where it proves right
 _NARROW = 0.5  # the share of the trained labels below which allowed ones are searched for
 
 
@@ -74,8 +75,12 @@ class Hearing:
 
     def __init__(self, panel: Panel, query: Query, opinions: dict[str, Opinion]) -> None:
         self.panel, self.query, self.opinions = panel, query, dict(opinions)
-        sources = [own for name, own in opinions.items() if name != CONTEXT]
-        direct = best_sums(_surprises(sources), _PROPOSED)
+        text = [own for name, own in opinions.items() if name not in (*METADATA, CONTEXT)]
+        metadata = [opinions[name] for name in METADATA if name in opinions]
+        # Measured apart too, so that the ranker can do without metadata that misleads.
+        self.from_text = best_sums(_surprises(text), _PROPOSED)
+        hints = [own.valued(own.values * _METADATA_WEIGHT) for own in _surprises(metadata)]
+        direct = best_sums([self.from_text, *hints], _PROPOSED)
         if CONTEXT not in opinions:
             likely = direct.where(direct.places < _LIKELY)
             likely = likely.valued(chances(likely.values))
@@ -93,13 +98,12 @@ class Hearing:
         return found.where(found.places < count)
 
     def measures(self, pairs: Rows) -> Measures:
-        known, proposed = self.panel.known, self.proposed
+        known = self.panel.known
         lengths, dates = np.diff(self.query.words.stems.starts), years(self.query.papers)
         earlier = np.searchsorted(known.years, dates) / max(len(known.years), 1)
         measures = {
-            "blend": values_at(proposed, pairs),
-            "blend rank": values_at(proposed.valued(1 / (proposed.places + 1)), pairs),
-            "blend best": pairs.spread(firsts(proposed)),
+            **standing("blend", self.proposed, pairs),
+            **standing("text blend", self.from_text, pairs),
             "label share": known.label_counts[pairs.columns] / known.targets.height,
             "title length": pairs.spread(lengths[::2]),
             "abstract length": pairs.spread(lengths[1::2]),

@@ -20,6 +20,7 @@ _OPTIONS = {
     "feature_fraction": 0.25,
     "max_bin": 63,
 }
+_CASES_PER_THREAD = 100_000  # with fewer, threads mostly wait for each other
 _HALF_TRUST = 20  # name matches of untrained labels at which the trees count half for such labels
 
 
@@ -51,6 +52,7 @@ class Ranker:
 
     @classmethod
     def fit(cls, training: Cases, validation: Cases, rounds: int, seed: int, threads: int) -> Self:
+        threads = min(threads, 1 + len(training.shares) // _CASES_PER_THREAD)
         options = _OPTIONS | {"seed": seed % 2**31, "num_threads": threads}
         trees = BoostedTrees.fit(training.examples(), validation.examples(), rounds, options)
         measures = training.measures

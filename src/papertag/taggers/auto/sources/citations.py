@@ -56,9 +56,7 @@ class Citations(Source):
         }
 
         def measure(pairs: Rows) -> Measures:
-            return {
-                k: v for name, own in votes.items() for k, v in own.measures(name, pairs).items()
-            }
+            return {name: own.share(pairs) for name, own in votes.items()}
 
         def cite(pairs: Rows) -> Grounds:
             """Linked papers with the label, then references that such papers share, then others."""

@@ -48,7 +48,7 @@ class Venue(Source):
             size = pairs.spread(venue.times(self.sizes).sums())
             usual = (known.label_counts[pairs.columns] + 1) / known.targets.height
             lift = np.log((share * (size + 2) + 0.5) / (usual * size + 0.5))
-            return {"share": share, "size": size, "lift": lift} | votes.measures("alike", pairs)
+            return {"share": share, "size": size, "lift": lift, "alike": votes.share(pairs)}
 
         def cite(pairs: Rows) -> Grounds:
             papers, columns, venues = query.items("venue")
@@ -73,7 +73,7 @@ class Authors(Source):
         alike = Votes.of(known.likeness(vectors, shared), known.targets, doubt=0.05, power=2)
 
         def measure(pairs: Rows) -> Measures:
-            return votes.measures("papers", pairs) | alike.measures("alike", pairs)
+            return {"papers": votes.share(pairs), "alike": alike.share(pairs)}
 
         def cite(pairs: Rows) -> Grounds:
             return item_grounds(query, "authors", self.papers, known, pairs)

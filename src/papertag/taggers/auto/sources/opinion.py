@@ -10,7 +10,7 @@ import numpy as np
 from papertag.core.paper import Entity
 from papertag.core.rows import Rows
 from papertag.core.tables import Tables
-from papertag.features.products import largest_terms
+from papertag.features.products import largest_terms, values_at
 from papertag.taggers.auto.known import Known, Lesson
 from papertag.taggers.auto.profiles import Query
 
@@ -65,6 +65,15 @@ def paper_grounds(neighbours: Rows, known: Known, pairs: Rows) -> Grounds:
 def one_each(papers: np.ndarray, count: int) -> Rows:
     """Papers by items, where item i belongs to `papers[i]` alone."""
     return Rows.of_entries(papers, np.arange(len(papers)), 1, (count, len(papers)))
+
+
+def standing(name: str, ranked: Rows, pairs: Rows) -> Measures:
+    """Each label's value and place in a ranking, and the best value there."""
+    return {
+        name: values_at(ranked, pairs),
+        f"{name} rank": values_at(ranked.valued(1 / (ranked.places + 1)), pairs),
+        f"{name} best": pairs.spread(firsts(ranked)),
+    }
 
 
 def firsts(rows: Rows) -> np.ndarray:

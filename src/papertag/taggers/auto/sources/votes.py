@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from papertag.core.rows import Rows
 from papertag.features.products import best_products, products_at
 from papertag.taggers.auto.sources.opinion import PROPOSALS, Measures
@@ -23,9 +25,12 @@ class Votes(NamedTuple):
     def proposals(self) -> Rows:
         return best_products(self.shares, self.targets, PROPOSALS)
 
+    def share(self, pairs: Rows) -> np.ndarray:
+        return products_at(self.shares, self.targets, pairs)
+
     def measures(self, name: str, pairs: Rows) -> Measures:
         return {
-            f"{name} share": products_at(self.shares, self.targets, pairs),
+            f"{name} share": self.share(pairs),
             f"{name} nearest": products_at(self.neighbours, self.targets, pairs, largest=True),
             f"{name} total": pairs.spread(self.shares.sums()),
         }

@@ -21,8 +21,8 @@ from papertag.taggers.auto.sources.opinion import (
     Measures,
     Opinion,
     Source,
-    firsts,
     grounds,
+    standing,
 )
 from papertag.trees.forest import Forest
 from papertag.trees.growing import grow_forest
@@ -79,9 +79,7 @@ class Wording(Source):
 
         def measure(pairs: Rows) -> Measures:
             return {
-                "trees": values_at(trees, pairs),
-                "trees rank": values_at(trees.valued(1 / (trees.places + 1)), pairs),
-                "trees best": pairs.spread(firsts(trees)),
+                **standing("trees", trees, pairs),
                 "trees total": pairs.spread(trees.sums()),
                 "typical": dots_at(vectors, self.typical, pairs),
                 "telling most": values_at(telling, pairs),
