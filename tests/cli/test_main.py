@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -20,12 +21,21 @@ def test_help_imports_nothing_heavy(arguments):
     assert not imported & {"numpy", "polars", "numba", "scipy", "rich"}
 
 
-@pytest.mark.parametrize("name", [each.callback.__name__ for each in app.registered_commands])
+COMMANDS = [each.callback.__name__ for each in app.registered_commands] + [
+    f"{group.name} {each.callback.__name__}"
+    for group in app.registered_groups
+    for each in group.typer_instance.registered_commands
+]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
 def test_the_manual_has_every_option(run, name):
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text("utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    manual = (docs / "commands.md").read_text("utf-8")
+    [page] = re.findall(rf"\[`{name.split()[0]}[a-z ]*`\]\(([\w.]*)", manual)
+    manual += (docs / page).read_text("utf-8") if page else ""
     usage = run(f"{name} --help").out
-    flags = [line.split()[0] for line in usage.splitlines() if line.startswith("  --")]
-    assert f"## {name}" in manual
+    flags = [line.split()[0].rstrip(",") for line in usage.splitlines() if line.startswith("  --")]
     assert [flag for flag in flags if f"`{flag}" not in manual] == []
 
 

@@ -11,7 +11,7 @@ import typer
 from typer.testing import CliRunner
 
 import papertag
-from papertag import Corpus, PapertagError, taggers
+from papertag import Corpus, PapertagError
 from papertag.cli.study import study
 from papertag.core.errors import MissingExtraError
 from papertag.study import running, runs
@@ -68,8 +68,7 @@ def test_a_pickled_run_scores_as_evaluate_does():
     assert copy.file_name == run.file_name
 
 
-def test_the_grid_leaves_out_what_cannot_be_done(monkeypatch, caplog):
-    monkeypatch.setitem(taggers.METHODS, "oagbert", taggers.METHODS["parabel"])
+def test_the_grid_leaves_out_what_cannot_be_done(caplog):
     caplog.set_level("INFO")
     papers = Corpus(replace(own, venue=None) for own in planted.corpus(10))
     field = Field("f", papers, papers, None, "")

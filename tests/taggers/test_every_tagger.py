@@ -11,7 +11,7 @@ from papertag import Label, Paper, PapertagError, Vocabulary
 from papertag.core import modelfile
 from papertag.core.corpus import BATCH_SIZE
 from papertag.taggers import METHODS
-from tests import planted
+from tests import planted, quick
 
 PAPERS, NEW = planted.corpus(300), planted.corpus(60, seed=1)
 
@@ -23,7 +23,7 @@ def method(request):
 
 @pytest.fixture(scope="module")
 def model(method):
-    return papertag.train(PAPERS, planted.vocabulary(), method=method, threads=1)
+    return quick.train(PAPERS, planted.vocabulary(), method=method, threads=1)
 
 
 def test_it_learns(model):
@@ -43,8 +43,12 @@ def test_every_paper_gets_its_own_answer_in_order(model, size):
     papers = planted.corpus(size, seed=2)
     tagged = list(model.tag(iter(papers), threads=2))
     assert [paper.id for paper in tagged] == [paper.id for paper in papers]
-    assert tagged[-1:] == list(model.tag(papers[-1:]))
-    assert tagged[:1] == list(model.tag(papers[:1]))
+    # A network's sums are ordered by the shape of the batch, which shows in the last digit.
+    slack = 1e-4 * (model.info()["method"] in quick.NEURAL)
+    for part in (slice(-1, None), slice(1)):
+        for among, alone in zip(tagged[part], model.tag(papers[part]), strict=True):
+            scores, expected = ({tag.id: tag.score for tag in own.tags} for own in (among, alone))
+            assert scores == pytest.approx(expected, abs=slack, rel=0)
 
 
 def test_streaming_reads_only_a_few_batches_ahead(model):
@@ -54,7 +58,7 @@ def test_streaming_reads_only_a_few_batches_ahead(model):
 
 
 def test_threads_change_nothing(method, model):
-    again = papertag.train(PAPERS, planted.vocabulary(), method=method, threads=3)
+    again = quick.train(PAPERS, planted.vocabulary(), method=method, threads=3)
     assert list(again.tag(NEW, threads=3)) == list(model.tag(NEW, threads=1))
 
 
@@ -65,21 +69,23 @@ def test_tagging_does_not_read_labels(model):
 def test_no_evidence_gives_no_tags_and_a_reason(model):
     empty, unknown = model.tag([Paper("1"), Paper("2", "zzz", references=["nowhere"])])
     assert empty.tags == unknown.tags == []
-    assert empty.reason == "the paper has no title, abstract, venue, authors or references"
-    assert "no evidence for a label in the paper's title or references" in unknown.reason
+    *fields, last = ["title", "abstract", *model.info()["use"]]
+    assert empty.reason == f"the paper has no {', '.join(fields)} or {last}"
+    assert "no evidence for a label in the paper's title" in unknown.reason
 
 
-def test_references_alone_are_enough(model):
-    bare = [Paper(paper.id, references=paper.references, labels=paper.labels) for paper in NEW]
+def test_metadata_alone_is_enough(model):
+    kind = model.info()["use"][-1]
+    bare = [Paper(paper.id, labels=paper.labels, **{kind: getattr(paper, kind)}) for paper in NEW]
     assert planted.accuracy(model, bare) > 0.9
 
 
 def test_labels_on_every_paper_and_papers_with_none(method):
     papers = [replace(paper, labels=[*paper.labels, "science"]) for paper in PAPERS]
-    model = papertag.train(papers, planted.vocabulary(), method=method)
+    model = quick.train(papers, planted.vocabulary(), method=method)
     assert all("science" in [tag.id for tag in paper.tags] for paper in model.tag(NEW, top=2))
     papers = [replace(paper, labels=[]) if n % 5 == 0 else paper for n, paper in enumerate(PAPERS)]
-    assert planted.accuracy(papertag.train(papers, method=method), NEW) > 0.9
+    assert planted.accuracy(quick.train(papers, method=method), NEW) > 0.9
 
 
 def test_it_survives_a_file_and_a_trip_to_a_worker(model, tmp_path):

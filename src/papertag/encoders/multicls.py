@@ -20,14 +20,15 @@ class MultiCls(nn.Module):
         heads: int,
         inner_width: int,
         dropout: float,
+        attention_dropout: float,
     ) -> None:
         super().__init__()
         self.embeddings = nn.Parameter(torch.empty(tokens, width))
         self.cls = nn.Parameter(torch.empty(cls_tokens, width))
         self.positions = nn.Parameter(torch.empty(cls_tokens + length, width))
         self.dropout = nn.Dropout(dropout)
-        blocks = (_Block(width, heads, inner_width, dropout) for _ in range(layers + 1))
-        self.blocks = nn.ModuleList(blocks)
+        shape = (width, heads, inner_width, dropout, attention_dropout)
+        self.blocks = nn.ModuleList(_Block(*shape) for _ in range(layers + 1))
         self.dense = nn.Linear(cls_tokens * width, cls_tokens * width)
         self.output = nn.Linear(cls_tokens * width, labels)
         for weights in self.parameters():
@@ -51,9 +52,12 @@ class MultiCls(nn.Module):
 
 
 class _Block(nn.Module):
-    def __init__(self, width: int, heads: int, inner_width: int, dropout: float) -> None:
+    def __init__(
+        self, width: int, heads: int, inner_width: int, dropout: float, attention_dropout: float
+    ) -> None:
         super().__init__()
-        self.heads, self.dropout = heads, nn.Dropout(dropout)
+        self.heads, self.attention_dropout = heads, attention_dropout
+        self.dropout = nn.Dropout(dropout)
         self.query, self.key, self.value, self.merge = (nn.Linear(width, width) for _ in range(4))
         self.widen, self.narrow = nn.Linear(width, inner_width), nn.Linear(inner_width, width)
 
@@ -61,7 +65,7 @@ class _Block(nn.Module):
         parts = (self.query(states), self.key(seen), self.value(seen))
         query, key, value = (own.unflatten(2, (self.heads, -1)).transpose(1, 2) for own in parts)
         attended = functional.scaled_dot_product_attention(
-            query, key, value, mask[:, None, None], dropout_p=self.dropout.p * self.training
+            query, key, value, mask[:, None, None], dropout_p=self.attention_dropout * self.training
         )
         states = states + self.dropout(self.merge(attended.transpose(1, 2).flatten(2)))
         return states + self.dropout(self.narrow(functional.relu(self.widen(states))))

@@ -7,6 +7,8 @@ from collections.abc import Set
 from contextlib import suppress
 from typing import Any
 
+import orjson
+
 from papertag.core.errors import PapertagError
 
 MAX_NESTING = 100
@@ -111,6 +113,16 @@ def year(value: Any, field: str) -> int | None:
 def year_in(date: str) -> int | None:
     match = _YEAR.search(date)
     return int(match[0]) if match else None
+
+
+def uninverted(index: Any) -> str | None:
+    """OpenAlex's abstract, from the positions of each word, as an object or as its JSON."""
+    try:
+        by_word = orjson.loads(index) if index and type(index) is str else index or {}
+        words = sorted((int(place), word) for word, own in by_word.items() for place in own or ())
+    except (AttributeError, TypeError, ValueError) as error:
+        raise wrong("abstract_inverted_index", "words with positions", index) from error
+    return " ".join(word for _, word in words) or None
 
 
 def level(written: str) -> int | None:

@@ -28,7 +28,8 @@ def stream_papers(*paths: PathLike, **options: Unpack[PaperOptions]) -> Iterator
 
     The format is recognised from the content. A missing file is refused at once.
     `labels` names the field that holds them, `columns` gives a table's heading for a field,
-    and `skip_bad` counts bad records instead of stopping at one.
+    and `skip_bad` counts bad records instead of stopping at one. `keep_records` keeps the text
+    of RIS and BibTeX records, for `write_tags`.
     """
     chosen = Options(**options)
     return _papers(_inputs(paths, chosen.encoding), chosen, allow_empty=True)
@@ -73,8 +74,9 @@ def _papers(
             paper, skipped = None, []
             for file, position in zip(files, positions, strict=False):
                 with opened(file, options, advance) as source:
+                    source.was_named = file == given
                     reader = registry.recognise("papers", source)
-                    if not reader and file != given:
+                    if not reader and not source.was_named:
                         skipped.append(name_of(file))
                         continue
                     papers = choice.applied(records("papers", source), source, _usual_field(reader))

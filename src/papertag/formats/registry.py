@@ -2,6 +2,7 @@
 
 A reading module has `read_papers`, `read_labels` or `read_tags`, from a `Source` to records.
 A writing module has `encode_papers`, `encode_labels` or `encode_tags`, from records to bytes.
+One that puts tags into whole records has `encode_keywords`, from (paper, tags) pairs.
 Each family of formats lists its own readers.
 """
 

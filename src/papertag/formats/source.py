@@ -38,6 +38,7 @@ class Source:
 
     def __init__(self, path: Path | None, blocks: Iterator[bytes], options: Options) -> None:
         self.path, self.options, self.encoding = path, options, options.encoding
+        self.was_named = True  # by the user, and not only found in a folder
         self.skipped, self.first_fault = 0, ""
         first = next(blocks, b"")
         self.blocks = chain([first], blocks, [b""])

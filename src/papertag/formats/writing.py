@@ -49,8 +49,8 @@ def holds_papers(path: PathLike | None) -> bool:
 
 def write_vocabulary(vocabulary: Vocabulary, path: PathLike | None) -> None:
     """Like `write_papers`, for a vocabulary."""
-    target = _target(path)
-    _save(registry.load(_module("labels", target)).encode_labels(vocabulary), target)
+    target = target_of(path)
+    save(registry.load(module_for("labels", target)).encode_labels(vocabulary), target)
 
 
 def _paired(
@@ -75,13 +75,13 @@ def _write(kind: str, records: Iterable[Any], path: PathLike | None, encoder: st
             count += 1
             yield record
 
-    target = _target(path)
-    encode = getattr(registry.load(_module(kind, target)), encoder or f"encode_{kind}")
-    _save(encode(counting()), target)
+    target = target_of(path)
+    encode = getattr(registry.load(module_for(kind, target)), encoder or f"encode_{kind}")
+    save(encode(counting()), target)
     return count
 
 
-def _target(path: PathLike | None) -> Path | None:
+def target_of(path: PathLike | None) -> Path | None:
     if path is None or os.fspath(path) == STANDARD_STREAM:
         return None
     check_writable(path)
@@ -92,7 +92,7 @@ def _extension(path: PathLike | None) -> str:
     return Path(Path(path or "").name.lower().removesuffix(".gz")).suffix
 
 
-def _module(kind: str, target: Path | None) -> str:
+def module_for(kind: str, target: Path | None) -> str:
     modules = registry.WRITERS[kind]
     if (extension := _extension(target)) in modules:
         if target and extension in _COMPRESSED and target.suffix.lower() == ".gz":
@@ -108,7 +108,7 @@ def _module(kind: str, target: Path | None) -> str:
     )
 
 
-def _save(pieces: Iterable[bytes], target: Path | None) -> None:
+def save(pieces: Iterable[bytes], target: Path | None) -> None:
     if target is None:
         _print(pieces)
         return

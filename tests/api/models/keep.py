@@ -11,7 +11,7 @@ from pathlib import Path
 
 import papertag
 from papertag.core.modelfile import FORMAT_VERSION
-from tests import planted
+from tests import planted, quick
 
 # Spellings on which a change of tokeniser, stemmer or hash would show.
 ENDINGS = [
@@ -39,4 +39,4 @@ def keep(model):
 
 if __name__ == "__main__":
     settings = dict(pair.split("=") for pair in sys.argv[2:])
-    keep(papertag.train(PAPERS, planted.vocabulary(), method=sys.argv[1], settings=settings))
+    keep(quick.train(PAPERS, planted.vocabulary(), method=sys.argv[1], settings=settings))

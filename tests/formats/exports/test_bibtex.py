@@ -36,7 +36,7 @@ def test_fields(saved, caplog):
 def test_repeated_keys_and_missing_definitions(saved, caplog):
     text = "@misc{a, journal = jsr} @misc{a, crossref = {x}, n = 1, n = 2}\n@misc{a}\n@misc{,}"
     papers = list(stream_papers(saved(text, "my.bib")))
-    assert [paper.id for paper in papers] == ["a", "a-2", "a-3", "my-4"]
+    assert [paper.id for paper in papers] == ["a", "a-2", "a-3", "my.bib:4"]
     assert (papers[0].venue.name, papers[1].extra["n"]) == ("jsr", "1; 2")
     for warning in ("2 records with a key used before", "no @string defines", "crossref was not"):
         assert warning in caplog.text

@@ -64,7 +64,7 @@ def test_files_joined_without_a_line_break(saved):
 def test_older_tags_and_ids(saved):
     text = "TY  - JOUR\nT1  - A\nN2  - B\nY1  - 2001///\nJO  - C\nKW  - x; y\nER  - \n"
     first, second = stream_papers(saved(text + "TY  - GEN\nID  - 77\nER  -", "my.ris"))
-    assert (first.id, first.title, first.abstract, first.year) == ("my-1", "A", "B", 2001)
+    assert (first.id, first.title, first.abstract, first.year) == ("my.ris:1", "A", "B", 2001)
     assert (first.venue.name, first.labels) == ("C", ["x", "y"])
     assert (second.id, second.labels) == ("77", None)
 

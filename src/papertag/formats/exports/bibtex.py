@@ -28,7 +28,7 @@ _KEYWORDS = ("keywords", "keyword", "author_keywords", "author-keywords")
 def read_papers(source: Source) -> Iterator[Paper]:
     uses, repeated = Counter[str](), []
     for number, entry in enumerate(_inheriting(Entries(source), source), 1):
-        paper = _paper(entry, common.made_id(source, number))
+        paper = _paper(entry, source.made_up_id(number))
         key, paper.id = paper.id, common.unused(paper.id, uses)
         if paper.id != key:
             repeated.append(paper.id)

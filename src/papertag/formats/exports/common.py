@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from papertag.formats import fields
@@ -64,12 +63,6 @@ def present(**extra: Any) -> dict[str, Any]:
 
 def pages(first: str | None, last: str | None) -> str:
     return "-".join(distinct([first, last]))
-
-
-def made_id(source: Source, number: int) -> str:
-    """For a record with no id and no DOI. It is the same whether or not the file is gzipped."""
-    name = Path(source.path.name.removesuffix(".gz")).stem if source.path else "stdin"
-    return f"{name}-{number}"
 
 
 def unused(key: str, uses: Counter[str]) -> str:

@@ -18,7 +18,7 @@ _DETAILS = {"VI": "volume", "IP": "issue", "PG": "pages", "LA": "language", "PMC
 
 
 def read_papers(source: Source) -> Iterator[Paper]:
-    ids = (common.made_id(source, number) for number in count(1))
+    ids = (source.made_up_id(number) for number in count(1))
     return source.converted(_records(source), lambda text: _paper(text, next(ids)))
 
 

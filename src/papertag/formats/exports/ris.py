@@ -55,7 +55,7 @@ def _paper(record: tagged.Record, source: Source) -> Paper:
     links = [url for tag in ("UR", "L2", "L3") for url in values.get(tag, ()) if "doi.org/" in url]
     doi = next(filter(None, map(identity.doi, values.all("DO", "DI") + links)), None)
     paper = Paper(
-        values.first("ID") or doi or common.made_id(source, record.number),
+        values.first("ID") or doi or source.made_up_id(record.number),
         values.text("TI", "T1", "CT", "BT"),
         values.text("AB", "N2"),
         doi=doi,

@@ -35,7 +35,7 @@ _DETAILS = {
 
 
 def read_papers(source: Source) -> Iterator[Paper]:
-    ids = (common.made_id(source, number) for number in count(1))
+    ids = (source.made_up_id(number) for number in count(1))
     if header := re.match(WOS_HEADER, source.head):
         names, rows = _table(source, header["header"])
         return source.converted(rows, lambda row: _paper(next(ids), _cells(names, row)))

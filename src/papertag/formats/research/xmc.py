@@ -49,7 +49,9 @@ def write_xmc(path: PathLike, matrix: Any, labels: Any = None) -> None:
         _check_rows(features, marks)
         if (marks.data != 1).any():
             raise PapertagError("labels must be 0 or 1. Write weighted ones to a file of their own")
-    writing._save((f"{line}\n".encode() for line in _lines(features, marks)), writing._target(path))
+    writing.save(
+        (f"{line}\n".encode() for line in _lines(features, marks)), writing.target_of(path)
+    )
 
 
 class _Rows:

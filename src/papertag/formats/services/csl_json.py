@@ -25,6 +25,7 @@ def paper_of(item: dict[str, Any], made_up_id: str, labels: str) -> Paper:
     doi = identity.doi(fields.text(get("DOI") or get("doi"), "DOI"))
     titles = filter(None, (_first(item, "title"), _first(item, "subtitle")))
     extra = fields.present(
+        cited_by_count=get("is-referenced-by-count"),
         pmid=fields.text(get("PMID"), "PMID"),
         type=fields.text(get("type"), "type"),
         language=fields.text(get("language"), "language"),

@@ -35,6 +35,7 @@ def paper_of(work: dict[str, Any]) -> Paper:
         pmid=_short(ids.get("pmid"), "ids.pmid"),
         type=fields.text(get("type"), "type"),
         language=fields.text(get("language"), "language"),
+        cited_by_count=get("cited_by_count"),
         is_retracted=get("is_retracted") is True,
         concepts=list(concepts),
         mesh=list(mesh),
@@ -49,7 +50,9 @@ def paper_of(work: dict[str, Any]) -> Paper:
     return Paper(
         fields.required(_short(get("id") or ids.get("openalex"), "id") or doi, "id"),
         fields.prose(get("title") or get("display_name"), "title"),
-        fields.prose(_abstract(get("abstract_inverted_index")) or get("abstract"), "abstract"),
+        fields.prose(
+            fields.uninverted(get("abstract_inverted_index")) or get("abstract"), "abstract"
+        ),
         doi=doi,
         year=fields.year(get("publication_year") or get("publication_date"), "publication_year"),
         venue=_venue(work),
@@ -75,15 +78,6 @@ def _names(
         for entry in fields.mappings(value, field)
         if entry.get("score") not in (0, "0", "0.0") and (label := _short(entry.get(key), field))
     }
-
-
-def _abstract(value: Any) -> str:
-    index = fields.mapping(value, "abstract_inverted_index")
-    try:
-        words = sorted((int(place), word) for word, places in index.items() for place in places)
-    except (TypeError, ValueError) as error:
-        raise fields.wrong("abstract_inverted_index", "words with positions", value) from error
-    return " ".join(word for _, word in words)
 
 
 def _venue(work: dict[str, Any]) -> Entity | None:

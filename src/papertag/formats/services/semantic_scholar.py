@@ -41,7 +41,9 @@ def _paper(record: dict[str, Any], made_up_id: str) -> Paper:
         authors=list(filter(None, map(identity.written_author, names))),
         references=[key for own, doi, pmid in cited if (key := pmid or doi or own)],
         labels=list(dict.fromkeys(subjects)) or None,
-        extra=fields.present(pmid=pmid, url=fields.text(get("url"), "url")),
+        extra=fields.present(
+            pmid=pmid, cited_by_count=get("citationcount"), url=fields.text(get("url"), "url")
+        ),
     )
 
 

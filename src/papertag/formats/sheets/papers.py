@@ -4,8 +4,6 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from papertag.core import identity
 from papertag.core.errors import counted
 from papertag.core.paper import Entity, Paper
@@ -82,7 +80,8 @@ class _Layout:
         return Paper(
             cells.identifier(own.get("id"), "id") or doi or self._made_up_id(number),
             cells.prose(own.get("title"), "title"),
-            cells.prose(own.get("abstract"), "abstract") or _uninverted(extra),
+            cells.prose(own.get("abstract"), "abstract")
+            or fields.uninverted(extra.pop("abstract_inverted_index", None)),
             doi=doi,
             year=year,
             venue=_venue(own),
@@ -140,17 +139,6 @@ def _openalex_labels(row: Row) -> dict[str, Any]:
         major = (label for label, flag in pairs if label and flag == "true")
         found["major_mesh"] = list(dict.fromkeys(major))
     return found
-
-
-def _uninverted(extra: Row) -> str | None:
-    """OpenAlex's abstract: the positions of each word, as an object or as its JSON."""
-    index = extra.pop("abstract_inverted_index", None)
-    try:
-        index = orjson.loads(index) if type(index) is str else index or {}
-        words = sorted((place, word) for word, places in index.items() for place in places or ())
-    except (ValueError, TypeError, AttributeError) as error:
-        raise fields.wrong("abstract_inverted_index", "each word's positions", index) from error
-    return " ".join(word for _, word in words) or None
 
 
 def _venue(own: Row) -> Entity | None:

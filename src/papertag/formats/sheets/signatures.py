@@ -27,13 +27,13 @@ def is_workbook(source: Source) -> bool:
 
 
 def has_papers(source: Source) -> bool:
-    """Also a table with unknown headings, so that the user is told how to map them."""
+    """Also a named table with unknown headings, so that the user is told how to map them."""
     chosen = source.options.columns
     keys = set(map(headings.key, first_headings(source)))
     is_vocabulary = keys & {"id", "uri"} and any(k.startswith(("name", "label")) for k in keys)
     if is_vocabulary and not chosen and not keys & {"title", "abstract", "text"}:
         return False
-    is_unknown = bool(keys) and not keys >= {"paperid", "tagid"}
+    is_unknown = bool(keys) and source.was_named and not keys >= {"paperid", "tagid"}
     return is_unknown or _has_header(source, lambda row: headings.paper_fit(row, chosen))
 
 
@@ -60,7 +60,9 @@ def _has_header(source: Source, fit: tables.Fit) -> bool:
 
 
 def _lines(source: Source) -> list[str]:
-    is_text = "\0" not in source.head[:20] and not source.head.startswith(("<", "{", "["))
+    is_text = "\0" not in source.head[:20] and not source.head.startswith(
+        ("<", "{", "[", "```", "//")
+    )
     return source.head.split("\n", _LINES_SEEN)[:_LINES_SEEN] if is_text else []
 
 

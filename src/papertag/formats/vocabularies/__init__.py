@@ -47,6 +47,13 @@ def _is_label_list(source: Source) -> bool:
     return bool(hierarchy or (names and names.name.startswith("id2label")))
 
 
+def _is_beside_maple_papers(source: Source) -> bool:
+    if not source.path or folders.plain_name(source.path) != "labels.txt":
+        return False
+    has_layers = re.match(r"[^\t\n]+\t[^\t\n]*\t\d+\n", source.head)
+    return bool(has_layers and folders.file_in(source.path.parent, "papers.json"))
+
+
 READERS = [
     Reader("Excel and ODS", "vocabularies.table", is_workbook),
     Reader("SKOS as RDF/XML", "vocabularies.skos", is_rdf_xml),
@@ -55,6 +62,7 @@ READERS = [
     Reader("OBO", "vocabularies.obo", _OBO),
     Reader("OpenAlex concepts and topics", "vocabularies.openalex", is_openalex),
     Reader("MICoL label JSON", "vocabularies.micol", _MICOL),
+    Reader("MAPLE label files with other ids", "research.maple", _is_beside_maple_papers),
     Reader("Annif TSV", "vocabularies.annif", is_annif_tsv),
     Reader("TaxoClass and MATCH label lists", "vocabularies.label_lists", _is_label_list),
     Reader("MAPLE label files (tabs, no header)", "research.maple", r"[A-Z]?\d+ *\t"),
