@@ -21,7 +21,7 @@ from sklearn.preprocessing import MultiLabelBinarizer, normalize
 from papertag import LabelTrees
 from papertag.features.bags import bag
 from papertag.features.tfidf import Tfidf
-from papertag.formats.research.xmc import read_xmc, write_xmc
+from papertag.formats.xmc import read_xmc, write_xmc
 
 Run = tuple[float, float, np.ndarray]  # seconds to train and to predict, and each row's top 5
 

@@ -32,7 +32,7 @@ _HOMES = {
     "read_papers": "formats",
     "read_tags": "formats",
     "read_vocabulary": "formats",
-    "read_xmc": "formats.research.xmc",
+    "read_xmc": "formats.xmc",
     "run_study": "study.running",
     "split_corpus": "study.datasets",
     "stream_papers": "formats",
@@ -41,7 +41,7 @@ _HOMES = {
     "write_papers": "formats",
     "write_tags": "formats",
     "write_vocabulary": "formats",
-    "write_xmc": "formats.research.xmc",
+    "write_xmc": "formats.xmc",
 }
 __all__ = sorted(_HOMES)
 
@@ -70,8 +70,8 @@ if TYPE_CHECKING:
     from papertag.formats import write_papers as write_papers
     from papertag.formats import write_tags as write_tags
     from papertag.formats import write_vocabulary as write_vocabulary
-    from papertag.formats.research.xmc import read_xmc as read_xmc
-    from papertag.formats.research.xmc import write_xmc as write_xmc
+    from papertag.formats.xmc import read_xmc as read_xmc
+    from papertag.formats.xmc import write_xmc as write_xmc
     from papertag.sources import fetch_openalex as fetch_openalex
     from papertag.sources import fetch_pubmed as fetch_pubmed
     from papertag.study.datasets import build_dataset as build_dataset

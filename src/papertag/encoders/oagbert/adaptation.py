@@ -95,6 +95,8 @@ def _fields(paper: Paper) -> list[Span]:
 def _losses(encoder: Encoder, layouts: list[Layout], random: np.random.Generator) -> torch.Tensor:
     """One for each hidden token. The head is the widest layer, so it sees no other tokens."""
     mask, pieces = encoder.tokenizer.token_to_id(MASK), encoder.tokenizer.get_vocab_size()
+    if mask is None:
+        raise PapertagError(f"the encoder has no {MASK} token to hide words with")
     inputs, answers = zip(*(masked(own, mask, pieces, random) for own in layouts), strict=True)
     targets = batching.padded(answers, IGNORED)[0]
     hidden = targets != IGNORED

@@ -27,9 +27,9 @@ class Lexicon:
         for batch in papers.batches():
             words.add(bag(batch, ()))
             items.add(_metadata(batch, use))
-        keys, counts = zip(words.finish(1), items.finish(min_papers), strict=True)
-        order = np.argsort(-np.hstack([own.column_counts() for own in counts]), kind="stable")
-        return cls(np.hstack(keys)[order[:_MOST_TOKENS]])
+        kept = [words.finish(1), items.finish(min_papers)]
+        order = np.argsort(-np.hstack([own.column_counts() for _, own in kept]), kind="stable")
+        return cls(np.hstack([keys for keys, _ in kept])[order[:_MOST_TOKENS]])
 
     def __len__(self) -> int:
         return FIRST_TOKEN + len(self.keys)

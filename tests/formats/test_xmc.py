@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from papertag.core.errors import PapertagError
-from papertag.formats.research.xmc import read_xmc, write_xmc
+from papertag.formats.xmc import read_xmc, write_xmc
 
 
 def test_one_matrix_keeps_empty_rows(saved):
