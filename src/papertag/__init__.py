@@ -6,7 +6,7 @@ The names in `__all__` are the public API. The subpackages are internal.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from papertag.core.version import __version__ as __version__
 
 # Imported on first use, so that `papertag --help` loads neither numba nor polars.
 _HOMES = {

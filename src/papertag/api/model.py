@@ -10,7 +10,6 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 import polars as pl
 
-from papertag import __version__
 from papertag.core import compiled, modelfile
 from papertag.core import state as stored
 from papertag.core import vocabulary as vocabularies
@@ -22,6 +21,7 @@ from papertag.core.releases import VocabularyChanges, merge_release
 from papertag.core.selection import Selection
 from papertag.core.state import State
 from papertag.core.suggestions import Suggestions, concat
+from papertag.core.version import __version__
 from papertag.core.vocabulary import Vocabulary
 from papertag.features.directory import Directory, watched
 from papertag.taggers import METHODS, tagger_class

@@ -56,7 +56,7 @@ def dataset(
     language: options.Language = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
-    """Build a MAPLE dataset for a field of study, or one for each value of a column."""
+    """Build MAPLE datasets, by field of study or by a column."""
     if (field is None) == (by is None):
         raise PapertagError("give either --field LABEL or --by COLUMN")
     if by is not None and (infer_field or top_venues or exclude_venue):

@@ -44,7 +44,10 @@ def tag(
     skip_bad: options.SkipBad = False,
     encoding: options.Encoding = "utf-8",
 ) -> None:
-    """Suggest tags for papers: as JSON lines, as a table, or as keywords in RIS or BibTeX."""
+    """Suggest tags for papers.
+
+    They go out as JSON lines, as a table, or as keywords in RIS or BibTeX, as --out ends.
+    """
     from papertag.formats.writing import holds_papers
 
     paths.check(out, model, *papers)

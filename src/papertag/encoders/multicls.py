@@ -20,14 +20,13 @@ class MultiCls(nn.Module):
         heads: int,
         inner_width: int,
         dropout: float,
-        attention_dropout: float,
     ) -> None:
         super().__init__()
         self.embeddings = nn.Parameter(torch.empty(tokens, width))
         self.cls = nn.Parameter(torch.empty(cls_tokens, width))
         self.positions = nn.Parameter(torch.empty(cls_tokens + length, width))
         self.dropout = nn.Dropout(dropout)
-        shape = (width, heads, inner_width, dropout, attention_dropout)
+        shape = (width, heads, inner_width, dropout)
         self.blocks = nn.ModuleList(_Block(*shape) for _ in range(layers + 1))
         self.dense = nn.Linear(cls_tokens * width, cls_tokens * width)
         self.output = nn.Linear(cls_tokens * width, labels)
@@ -52,20 +51,22 @@ class MultiCls(nn.Module):
 
 
 class _Block(nn.Module):
-    def __init__(
-        self, width: int, heads: int, inner_width: int, dropout: float, attention_dropout: float
-    ) -> None:
+    def __init__(self, width: int, heads: int, inner_width: int, dropout: float) -> None:
         super().__init__()
-        self.heads, self.attention_dropout = heads, attention_dropout
-        self.dropout = nn.Dropout(dropout)
+        self.heads, self.dropout = heads, nn.Dropout(dropout)
         self.query, self.key, self.value, self.merge = (nn.Linear(width, width) for _ in range(4))
         self.widen, self.narrow = nn.Linear(width, inner_width), nn.Linear(inner_width, width)
 
     def forward(self, states: torch.Tensor, seen: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        states = states + self.dropout(self.merge(self._attend(states, seen, mask)))
+        return states + self.dropout(self.narrow(functional.relu(self.widen(states))))
+
+    def _attend(self, states: torch.Tensor, seen: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        """Written out, since on a CPU torch's own attention takes twice as long for such heads."""
         parts = (self.query(states), self.key(seen), self.value(seen))
         query, key, value = (own.unflatten(2, (self.heads, -1)).transpose(1, 2) for own in parts)
-        attended = functional.scaled_dot_product_attention(
-            query, key, value, mask[:, None, None], dropout_p=self.attention_dropout * self.training
-        )
-        states = states + self.dropout(self.merge(attended.transpose(1, 2).flatten(2)))
-        return states + self.dropout(self.narrow(functional.relu(self.widen(states))))
+        scores = query * query.shape[-1] ** -0.5 @ key.transpose(2, 3)
+        shares = (scores + mask[:, None, None].to(scores.dtype).log()).softmax(dim=-1)
+        if self.training:  # one pattern of dropout serves all the papers, at a fraction of the cost
+            shares = shares * self.dropout(torch.ones_like(shares[0]))
+        return (shares @ value).transpose(1, 2).flatten(2)

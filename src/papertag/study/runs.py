@@ -14,7 +14,6 @@ import numpy as np
 import orjson
 from numba.core.event import install_timer
 
-from papertag import __version__
 from papertag.api.model import Model, training_counts
 from papertag.api.training import train
 from papertag.core import vocabulary as vocabularies
@@ -24,6 +23,7 @@ from papertag.core.labelling import LabelResolver, bare
 from papertag.core.metrics import LEVEL_DEPTH, Scorer
 from papertag.core.parallel import thread_count
 from papertag.core.suggestions import Ranking, ranking_of
+from papertag.core.version import __version__
 from papertag.study.fields import Field
 from papertag.study.results import DEPTH, METRICS, Hits, Result
 from papertag.taggers import tagger_class

@@ -8,9 +8,9 @@ from typing import Any
 import jinja2
 import orjson
 
-from papertag import __version__
 from papertag.core.atomic import replacing
 from papertag.core.errors import PapertagError, counted
+from papertag.core.version import __version__
 from papertag.formats import tables
 from papertag.study.grid import COMBINATIONS
 from papertag.study.report import figures, findings, significance

@@ -21,7 +21,6 @@ class TransformerSettings(LoopSettings):
     heads: int = between(1, 64, default=2)
     inner_width: int = between(1, 16_384, default=200)
     dropout: float = between(0, 0.9, default=0.1)
-    attention_dropout: float = between(0, 0.9, default=0.0)  # any at all doubles a CPU's time
     min_papers: int = between(1, 1_000_000, default=5)  # that an item of metadata must occur in
     vectors: str = ""  # a file of starting word vectors
 

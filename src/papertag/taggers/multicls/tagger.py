@@ -33,7 +33,7 @@ Penalty = Callable[[torch.Tensor], torch.Tensor | float]  # of a batch's logits
 
 _MOST_VALIDATED = 100_000
 _PAPERS_SCORED_AT_ONCE = 256
-_SHAPE = ("length", "cls_tokens", "width", "layers", "heads", "inner_width")
+_SHAPE = ("length", "cls_tokens", "width", "layers", "heads", "inner_width", "dropout")
 
 
 class Examples(NamedTuple):
@@ -160,5 +160,4 @@ class Transformer(Tagger):
 
 
 def _network(settings: TransformerSettings, tokens: int, labels: int) -> MultiCls:
-    chosen = {name: getattr(settings, name) for name in (*_SHAPE, "dropout", "attention_dropout")}
-    return MultiCls(tokens, labels, **chosen)
+    return MultiCls(tokens, labels, **{name: getattr(settings, name) for name in _SHAPE})
