@@ -9,7 +9,7 @@ from papertag.encoders.loop import LoopSettings
 
 @dataclass(frozen=True, kw_only=True)
 class TransformerSettings(LoopSettings):
-    epochs: int = between(1, 100_000, default=40)
+    epochs: int = between(1, 100_000, default=25)
     batch_size: int = between(1, 100_000, default=256)
     learning_rate: float = between(0, 1, default=1e-3)
     average_from: float = between(0, 1, default=0.5)  # a share of the steps
