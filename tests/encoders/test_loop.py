@@ -79,6 +79,13 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
         run(b"data")
 
 
+def test_other_files_beside_the_checkpoints_stay(tmp_path):
+    (tmp_path / "my.checkpoint").touch()
+    with checkpoints.kept_in(tmp_path, lambda: [b"data"]):
+        checkpoints.file_for("stage").touch()
+    assert [own.name for own in tmp_path.iterdir()] == ["my.checkpoint"]
+
+
 def test_divergence_is_reported():
     network = line()
     broken = replace(task(network), loss=lambda *_: network(INPUTS).sum() * np.nan)

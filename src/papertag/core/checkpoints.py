@@ -42,7 +42,8 @@ def kept_in(
         yield
     finally:
         _place.reset(token)
-    for file in Path(folder).glob(f"*{_SUFFIX}*"):
+    name = "[0-9a-f]" * 16 + _SUFFIX  # of any job, since an abandoned one leaves its own
+    for file in [*Path(folder).glob(name), *Path(folder).glob(f".{name}.*.part")]:
         file.unlink()
     with suppress(OSError):  # it was never made, or it holds other files too
         Path(folder).rmdir()
