@@ -14,8 +14,8 @@ def vocabulary(topics=TOPICS):
     return Vocabulary([Label("science", "Natural science"), *leaves])
 
 
-def corpus(size, *, seed=0, topics=6, signal=FIELDS):
-    """Papers with one topic each, which shows in the fields named in `signal`."""
+def corpus(size, *, seed=0, topics=6, signal=FIELDS, named=False):
+    """Papers with one topic each, which shows in the fields in `signal`. `named` adds its name."""
     random = np.random.default_rng(seed)
 
     def paper(number):
@@ -28,7 +28,7 @@ def corpus(size, *, seed=0, topics=6, signal=FIELDS):
         filler = [f"filler{n}" for n in random.integers(30, size=6)]
         return Paper(
             f"{seed}-{number}",
-            " ".join(draw("words", 3, 8) + filler[:2]),
+            " ".join(draw("words", 3, 8) + filler[:2] + TOPICS[topic : topic + named]),
             " ".join(draw("words", 2, 8) + filler[2:]),
             year=2000 + int(random.integers(20)),
             venue=Entity(*draw("venue", 1, 2)),

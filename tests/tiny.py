@@ -37,3 +37,7 @@ def bert(folder, *, head=False, width=64, seed=0):
     model.save_pretrained(folder)
     BertTokenizer(vocab={piece: n for n, piece in enumerate(PIECES)}).save_pretrained(folder)
     return folder
+
+
+def masked_bert(folder):
+    return bert(folder, head=True)

@@ -10,10 +10,10 @@ import papertag
 from papertag import Label, Paper, PapertagError, Vocabulary
 from papertag.core import modelfile
 from papertag.core.corpus import BATCH_SIZE
-from papertag.taggers import METHODS
+from papertag.taggers import METHODS, tagger_class
 from tests import planted, quick
 
-PAPERS, NEW = planted.corpus(300), planted.corpus(60, seed=1)
+PAPERS, NEW = planted.corpus(300, named=True), planted.corpus(60, seed=1, named=True)
 
 
 @pytest.fixture(scope="module", params=METHODS)
@@ -66,15 +66,27 @@ def test_tagging_does_not_read_labels(model):
     assert list(model.tag(replace(paper, labels=None) for paper in NEW)) == list(model.tag(NEW))
 
 
-def test_no_evidence_gives_no_tags_and_a_reason(model):
+def test_methods_for_unlabelled_papers_do_not_read_labels(method, model):
+    if tagger_class(method).supervised:
+        pytest.skip("it learns from them")
+    stripped = [replace(paper, labels=None) for paper in PAPERS]
+    again = quick.train(stripped, planted.vocabulary(), method=method, threads=3)
+    assert list(again.tag(NEW)) == list(model.tag(NEW))
+    assert not model.info()["calibrated"]
+
+
+def test_no_evidence_gives_no_tags_and_a_reason(method, model):
     empty, unknown = model.tag([Paper("1"), Paper("2", "zzz", references=["nowhere"])])
     assert empty.tags == unknown.tags == []
-    *fields, last = ["title", "abstract", *model.info()["use"]]
+    metadata = model.info()["use"] * tagger_class(method).tags_by_metadata
+    *fields, last = ["title", "abstract", *metadata]
     assert empty.reason == f"the paper has no {', '.join(fields)} or {last}"
     assert "no evidence for a label in the paper's title" in unknown.reason
 
 
-def test_metadata_alone_is_enough(model):
+def test_metadata_alone_is_enough(method, model):
+    if not tagger_class(method).supervised:
+        pytest.skip("only labelled papers can tie metadata to labels")
     kind = model.info()["use"][-1]
     bare = [Paper(paper.id, labels=paper.labels, **{kind: getattr(paper, kind)}) for paper in NEW]
     # A frozen encoder with random weights has never seen papers without text. Chance is 1 in 6.
@@ -82,6 +94,8 @@ def test_metadata_alone_is_enough(model):
 
 
 def test_labels_on_every_paper_and_papers_with_none(method):
+    if not tagger_class(method).supervised:
+        pytest.skip("it reads no labels")
     papers = [replace(paper, labels=[*paper.labels, "science"]) for paper in PAPERS]
     model = quick.train(papers, planted.vocabulary(), method=method)
     assert all("science" in [tag.id for tag in paper.tags] for paper in model.tag(NEW, top=2))
@@ -101,6 +115,7 @@ def test_a_new_release_keeps_ids_and_retires_before_the_cut(model, tmp_path):
     labels = {label.id: label for label in model.vocabulary}
     del labels["T0"]
     labels["T1"].name, labels["T2"].retired = "plant science", True
+    labels["T1"].synonyms = ["botany"]
     updated, changes = model.update(Vocabulary([Label("new"), *reversed(labels.values())]))
     assert (changes.added, changes.renamed, changes.retired) == (["new"], ["T1"], ["T0", "T2"])
     updated.save(tmp_path / "model")
@@ -139,6 +154,9 @@ def test_bad_arrays_under_a_good_checksum_never_reach_a_kernel(model, tmp_path):
 
 
 def test_filters_apply_before_the_cut(model):
-    assert {own.tags[0].id for own in model.tag(NEW, top=1, branches=["botany"])} == {"T1"}
+    limited = list(model.tag(NEW, top=1, branches=["botany"]))
+    assert {tag.id for own in limited for tag in own.tags} == {"T1"}
+    for old, new in zip(model.tag(NEW), limited, strict=True):
+        assert new.tags or "T1" not in [tag.id for tag in old.tags]
     for old, new in zip(model.tag(NEW), model.tag(NEW, top=2, exclude=["T0"]), strict=True):
         assert [tag.id for tag in new.tags] == [tag.id for tag in old.tags if tag.id != "T0"][:2]

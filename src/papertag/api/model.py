@@ -153,7 +153,7 @@ class Model:
         modelfile.write_state(path, state)
 
     def _reason(self, paper: Paper, limited: bool) -> str:
-        fields = ["title", "abstract", *self._recipe.use]
+        fields = ["title", "abstract", *self._recipe.use * self._tagger.tags_by_metadata]
         if present := [field for field in fields if getattr(paper, field)]:
             label = "an allowed label" if limited else "a label"
             return f"the model found no evidence for {label} in the paper's {_listed(present)}"

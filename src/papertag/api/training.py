@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from papertag.api.model import Model
 from papertag.core.checkpoints import kept_in
-from papertag.core.corpus import Corpus, frame_of
+from papertag.core.corpus import Corpus, frame_of, from_frame
 from papertag.core.errors import PapertagError, counted, some
 from papertag.core.labelling import LabelResolver, bare
 from papertag.core.paper import Paper
@@ -24,9 +24,11 @@ from papertag.taggers.protocol import Recipe
 
 log = logging.getLogger(__name__)
 
+Lesson = tuple[Corpus, Vocabulary, sp.csr_array]  # ..., and which paper has which label
+
 
 def train(
-    papers: Iterable[Paper],
+    papers: Iterable[Paper] = (),
     vocabulary: Vocabulary | None = None,
     *,
     method: str = "auto",
@@ -37,7 +39,7 @@ def train(
     threads: int | None = None,
     checkpoints: str | os.PathLike[str] | None = None,
 ) -> Model:
-    """Learn from the papers that are tagged.
+    """Learn from the papers that are tagged, or from a `vocabulary` alone if none is.
 
     Without a `vocabulary`, the labels are those on the papers. `use` picks from "venue",
     "authors" and "references": all by default, and `()` for text alone. `settings` overrides
@@ -46,6 +48,11 @@ def train(
     `encoder` is a hub name or a folder, for a method that starts from a pretrained model. Neural
     methods keep their progress in the folder `checkpoints`, and the same call resumes from it.
     """
+    if method == "auto" and vocabulary is not None:
+        papers = _corpus(papers)
+        if not _has_labels(papers):
+            log.warning("No paper has labels, so the method is zeroshot: it needs none.")
+            method, use = "zeroshot", None
     tagger = tagger_class(method)
     chosen = tagger.settings_class().changed(settings or {})
     if encoder is not None:
@@ -54,19 +61,45 @@ def train(
         chosen = chosen.changed({"encoder": os.fspath(encoder)})
     recipe = Recipe(method, chosen, metadata_kinds(use, tagger.metadata), check_seed(seed))
     threads = thread_count(threads)
-    corpus = _tagged_only(papers if isinstance(papers, Corpus) else Corpus(papers))
+    prepare = _labelled if tagger.supervised else _unlabelled
+    corpus, vocabulary, targets = prepare(_corpus(papers), vocabulary)
+    with kept_in(checkpoints, lambda: _inputs(corpus, vocabulary, recipe)):
+        fitted = tagger.fit(corpus, targets, vocabulary, recipe, threads)
+    counts = np.bincount(targets.indices, minlength=len(vocabulary))
+    directories = [Directory.fit(corpus, kind) for kind in recipe.use if tagger.tags_by_metadata]
+    model = Model(vocabulary, recipe, fitted, len(corpus), counts, directories)
+    # This compiles what tagging needs, so the user waits only once.
+    model.tag(corpus[:1] or [Paper("", next(iter(vocabulary)).name)], threads=1)
+    return model
+
+
+def _corpus(papers: Iterable[Paper]) -> Corpus:
+    return papers if isinstance(papers, Corpus) else Corpus(papers)
+
+
+def _has_labels(corpus: Corpus) -> bool:
+    return bool(frame_of(corpus)["labels"].list.len().sum())
+
+
+def _labelled(corpus: Corpus, vocabulary: Vocabulary | None) -> Lesson:
+    corpus = _tagged_only(corpus)
     if vocabulary is None:
         vocabulary = _vocabulary_on(corpus)
     targets = _targets(corpus, vocabulary)
-    counts = np.bincount(targets.indices, minlength=len(vocabulary))
-    labels = counted(int(np.count_nonzero(counts)), "label")
+    labels = counted(len(np.unique(targets.indices)), "label")
     log.info("Learning %s from %s.", labels, counted(len(corpus), "paper"))
-    with kept_in(checkpoints, lambda: _inputs(corpus, vocabulary, recipe)):
-        fitted = tagger.fit(corpus, targets, vocabulary, recipe, threads)
-    directories = [Directory.fit(corpus, kind) for kind in recipe.use]
-    model = Model(vocabulary, recipe, fitted, len(corpus), counts, directories)
-    model.tag(corpus[:1], threads=1)  # compiles what tagging needs, so the user waits only once
-    return model
+    return corpus, vocabulary, targets
+
+
+def _unlabelled(corpus: Corpus, vocabulary: Vocabulary | None) -> Lesson:
+    """The labels are taken off here, so that no method can read them by mistake."""
+    if vocabulary is None:
+        raise PapertagError("this method reads no labels on papers, so it needs a vocabulary")
+    blank = {name: pl.lit(None, frame_of(corpus).schema[name]) for name in ("labels", "extra")}
+    corpus = from_frame(frame_of(corpus).with_columns(**blank))
+    labels, papers = counted(len(vocabulary), "label"), counted(len(corpus), "untagged paper")
+    log.info("Learning %s from the vocabulary%s.", labels, f" and {papers}" * bool(corpus))
+    return corpus, vocabulary, sp.csr_array((len(corpus), len(vocabulary)), dtype=np.float32)
 
 
 def _inputs(corpus: Corpus, vocabulary: Vocabulary, recipe: Recipe) -> Iterator[bytes]:
@@ -89,8 +122,11 @@ def _tagged_only(corpus: Corpus) -> Corpus:
     labels = frame_of(corpus)["labels"]
     if not corpus:
         raise PapertagError("there are no papers to train on")
-    if not labels.list.len().sum():
-        raise PapertagError(f"no labels to learn: none on the {counted(len(corpus), 'paper')} read")
+    if not _has_labels(corpus):
+        raise PapertagError(
+            f"no labels to learn: none on the {counted(len(corpus), 'paper')} read. "
+            "With a vocabulary, the method zeroshot needs none"
+        )
     if labels.null_count():
         log.warning("Left out %s not tagged yet.", counted(labels.null_count(), "paper"))
         return corpus[labels.is_not_null().to_numpy()]

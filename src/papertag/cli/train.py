@@ -8,11 +8,17 @@ import typer
 import papertag
 from papertag.cli import options, paths, reports
 from papertag.cli.terminal import log
+from papertag.core.errors import PapertagError
 
 
 def train(
-    papers: options.Papers,
     out: options.ModelOut,
+    papers: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PAPERS...]", help="Files or folders of papers; - is standard input."
+        ),
+    ] = None,
     vocab: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The vocabulary.  [default: the papers' own labels]"),
@@ -38,10 +44,13 @@ def train(
     language: options.Language = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
-    """Learn from labelled papers, and save a model."""
+    """Learn from labelled papers, or from a vocabulary alone, and save a model."""
+    if not (papers := papers or []) and vocab is None:
+        raise PapertagError("name the papers to learn from, a --vocab, or both")
     paths.check_file(out, *papers, vocab)
+    reading = options.reading(encoding, labels, columns, skip_bad)
     model = papertag.train(
-        paths.papers(*papers, **options.reading(encoding, labels, columns, skip_bad)),
+        paths.papers(*papers, **reading) if papers else (),
         paths.vocabulary(vocab, papers, encoding, language),
         method=method,
         use=options.metadata(use),

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from papertag.core.errors import PapertagError
 
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _KINDS: dict[type, tuple[type, str]] = {
     bool: (bool, "true or false"),

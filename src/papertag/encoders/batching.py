@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
-from papertag.encoders.devices import tensor
+from papertag.encoders.devices import device, tensor
 
 _BATCHES_SORTED_TOGETHER = 16
-_TOKENS = 8192
+_TOKENS = {"cuda": 65_536}  # a GPU would wait for Python between smaller batches
+_USUAL_TOKENS = 8192
 
 
 def shuffled(lengths: np.ndarray, size: int, random: np.random.Generator) -> list[np.ndarray]:
@@ -19,8 +20,9 @@ def shuffled(lengths: np.ndarray, size: int, random: np.random.Generator) -> lis
     return [batches[number] for number in random.permutation(len(batches))]
 
 
-def by_length(lengths: np.ndarray, tokens: int = _TOKENS) -> Iterator[np.ndarray]:
+def by_length(lengths: np.ndarray, tokens: int | None = None) -> Iterator[np.ndarray]:
     """All the example numbers, longest first, in batches that pad to about this many tokens."""
+    tokens = tokens or _TOKENS.get(device().type, _USUAL_TOKENS)
     order, first = np.argsort(-lengths, kind="stable"), 0
     while first < len(order):
         last = first + max(1, tokens // max(int(lengths[order[first]]), 1))

@@ -18,7 +18,7 @@ from papertag.core.state import State
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "version"]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]  # the first kind that is there
-_POOLING = "1_Pooling/config.json"
+POOLING_FILE = "1_Pooling/config.json"
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Origin:
         if not weights:
             raise InputError(folder, "no model.safetensors or pytorch_model.bin is in this folder")
         small = [own for own in folder.iterdir() if any(fnmatch(own.name, p) for p in _SMALL_FILES)]
-        paths = [own for own in sorted([*weights, *small, folder / _POOLING]) if own.is_file()]
+        paths = [own for own in sorted([*weights, *small, folder / POOLING_FILE]) if own.is_file()]
         files = {own.relative_to(folder).as_posix(): own.read_bytes() for own in paths}
         return cls(folder.resolve().name, files=files)
 
@@ -76,13 +76,18 @@ class Origin:
     def from_state(cls, state: State) -> Self:
         files = {}
         for number, name in enumerate(state["files"]):
-            plain = name == _POOLING or (
+            plain = name == POOLING_FILE or (
                 PurePosixPath(name).name == name and not set(name) & {*"\\:"}
             )
             wanted = any(fnmatch(name, pattern) for pattern in [*_SMALL_FILES, *_WEIGHTS])
             stored.require(plain and wanted, "the encoder has a stray file")
             files[name] = stored.array(state, str(number), np.uint8).tobytes()
         return cls(str(state["name"]), state["revision"], files)
+
+
+def cause_of(error: Exception) -> str:
+    """The first sentence. The rest of the libraries' messages advises loading files unsafely."""
+    return re.split(r"\.\s|\n", str(error).strip())[0] or "a file is cut short"
 
 
 def _weights_in(folder: Path) -> list[Path]:

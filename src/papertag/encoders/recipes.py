@@ -7,7 +7,7 @@ from typing import Any
 
 from papertag.core.corpus import Corpus
 from papertag.core.errors import PapertagError
-from papertag.core.settings import Settings
+from papertag.core.settings import DEFAULT_ENCODER, Settings
 from papertag.encoders import oagbert
 from papertag.encoders.oagbert.adaptation import AdaptationSettings, adapt
 from papertag.encoders.origin import Origin
@@ -24,7 +24,7 @@ class EncoderRecipe:
 
 
 RECIPES = {
-    "oagbert": EncoderRecipe(adapt, AdaptationSettings, oagbert.METADATA, oagbert.DEFAULT_ENCODER),
+    "oagbert": EncoderRecipe(adapt, AdaptationSettings, oagbert.METADATA, DEFAULT_ENCODER),
 }
 
 

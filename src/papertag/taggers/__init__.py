@@ -11,6 +11,11 @@ METHODS = {
     "transformer": "multicls.tagger.Transformer",
     "match": "multicls.match.Match",
     "oagbert": "oagbert.OagBert",
+    "zeroshot": "zeroshot.tagger.ZeroShot",
+    "micol": "micol.tagger.Micol",
+    "taxoclass": "taxoclass.tagger.TaxoClass",
+    "josh": "josh.tagger.Josh",
+    "probe": "probe.Probe",
 }
 
 

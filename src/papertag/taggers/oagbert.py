@@ -16,12 +16,12 @@ from papertag.core import vocabulary as vocabularies
 from papertag.core.corpus import Corpus, frame_of
 from papertag.core.errors import PapertagError
 from papertag.core.rows import Rows
-from papertag.core.settings import Settings, one_of
+from papertag.core.settings import DEFAULT_ENCODER, Settings, one_of
 from papertag.core.state import State
 from papertag.core.suggestions import Ranking
 from papertag.core.vocabulary import Vocabulary
 from papertag.encoders.devices import device_name
-from papertag.encoders.oagbert import DEFAULT_ENCODER, METADATA, checkpoint
+from papertag.encoders.oagbert import METADATA, checkpoint
 from papertag.encoders.oagbert.encoder import Encoder
 from papertag.encoders.oagbert.entities import Entities
 from papertag.encoders.oagbert.layout import LayoutSettings

@@ -40,8 +40,10 @@ class Tagger(Protocol):
     """
 
     settings_class: ClassVar[type[Settings]]
+    supervised: ClassVar[bool] = True  # if not, `fit` gets papers with no labels, or no papers
     metadata: ClassVar[tuple[str, ...]] = METADATA  # the kinds that it can use
     batch_size: ClassVar[int] = BATCH_SIZE  # of the papers given to `tag`
+    tags_by_metadata: ClassVar[bool] = True  # if not, only `fit` reads it
     explains: ClassVar[bool] = False  # whether `tag` heeds `Request.explain`
 
     @classmethod

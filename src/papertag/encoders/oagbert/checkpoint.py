@@ -16,7 +16,7 @@ from papertag.encoders.loop import Weights
 from papertag.encoders.oagbert.encoder import Encoder
 from papertag.encoders.oagbert.layout import Kind
 from papertag.encoders.oagbert.network import Network, Shape
-from papertag.encoders.origin import Origin
+from papertag.encoders.origin import Origin, cause_of
 
 _ADAPTED, _RELEASED = "papertag-oagbert", "oagbert-v2"
 
@@ -54,7 +54,7 @@ def load(origin: Origin) -> Encoder:
         except PapertagError:
             raise
         except Exception as error:  # the tokenizer and the weights' readers raise nothing narrower
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else _first_sentence(error)
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else cause_of(error)
             raise PapertagError(f"the encoder {origin.name!r} is damaged: {cause}") from error
     encoder.network.to(device()).eval()
     return encoder
@@ -166,8 +166,3 @@ def _json(file: Path) -> dict[str, Any]:
     if not file.exists():
         raise KeyError(file.name)
     return dict(json.loads(file.read_bytes()))
-
-
-def _first_sentence(error: Exception) -> str:
-    """The rest of torch's message advises loading the file unsafely."""
-    return re.split(r"\.\s|\n", str(error))[0] or "a file is cut short"

@@ -1,0 +1,116 @@
+"""Any pretrained model that `transformers` has the code for, with its tokenizer."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+import transformers
+from tokenizers import Tokenizer
+
+from papertag.core.errors import PapertagError
+from papertag.encoders import batching
+from papertag.encoders.devices import device, seeded
+from papertag.encoders.origin import Origin, cause_of
+
+
+@dataclass(frozen=True, slots=True)
+class Pieces:
+    """One input to a network: a text or a pair of texts, with the special tokens."""
+
+    ids: np.ndarray
+    segments: np.ndarray
+    is_readable: bool  # whether the tokenizer knows any of the words
+
+
+def sizes(inputs: Sequence[Pieces]) -> np.ndarray:
+    return np.array([len(own.ids) for own in inputs], np.int64)
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    network: Any  # a model of `transformers`
+    tokenizer: Any
+    _cutters: dict[int, Tokenizer] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def load(cls, origin: Origin, kind: str = "AutoModel") -> Self:
+        """On the device, ready to run. `kind` names one of the Auto classes of `transformers`."""
+        with origin.folder() as folder:
+            return cls.in_folder(folder, origin.name, kind)
+
+    @classmethod
+    def in_folder(cls, folder: Path, name: str, kind: str = "AutoModel") -> Self:
+        try:
+            with _quietly(), seeded(0):  # parts that the files lack start at random
+                tokenizer = transformers.AutoTokenizer.from_pretrained(
+                    folder, trust_remote_code=False
+                )
+                network = getattr(transformers, kind).from_pretrained(
+                    folder, trust_remote_code=False, dtype=torch.float32
+                )
+            if not len(tokenizer.all_special_ids) < len(tokenizer) <= network.config.vocab_size:
+                raise ValueError("the tokenizer is missing, or does not fit the network")
+        except Exception as error:  # the readers of weights and tokenizers raise nothing narrower
+            raise PapertagError(f"cannot load the encoder {name!r}: {cause_of(error)}") from error
+        for weight in network.parameters():  # the files may be mapped, and may be gone soon
+            weight.data = weight.data.to(device(), copy=True)
+        return cls(network.to(device()).eval(), tokenizer)
+
+    def save(self, folder: Path) -> None:
+        with _quietly():
+            self.network.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+    @property
+    def width(self) -> int:
+        return int(self.network.config.hidden_size)
+
+    def pieces(self, texts: Sequence[str] | Sequence[tuple[str, str]], length: int) -> list[Pieces]:
+        """Each text or pair cut to `length` pieces, from the end of the longer one."""
+        special = set(self.tokenizer.all_special_ids)
+        return [
+            Pieces(
+                np.array(own.ids, np.int32),
+                np.array(own.type_ids, np.int8),
+                not special.issuperset(own.ids),
+            )
+            for own in self._cutter(length).encode_batch_fast(list(texts))
+        ]
+
+    def run(self, inputs: Sequence[Pieces]) -> tuple[Any, torch.Tensor]:
+        """The network's output for one batch, and the mask of its real pieces."""
+        ids, mask = batching.padded([own.ids for own in inputs], self.tokenizer.pad_token_id or 0)
+        arguments = {"input_ids": ids, "attention_mask": mask}
+        if getattr(self.network.config, "type_vocab_size", 1) > 1:
+            arguments["token_type_ids"] = batching.padded([own.segments for own in inputs])[0]
+        return self.network(**arguments), mask
+
+    def _cutter(self, length: int) -> Tokenizer:
+        """A copy for each length, since that is a setting of the tokenizer and threads share it."""
+        if length not in self._cutters:
+            own = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
+            own.no_padding()
+            positions = self.network.config.max_position_embeddings
+            own.enable_truncation(min(length, positions, self.tokenizer.model_max_length))
+            own.encode_special_tokens = True  # "[SEP]" in an abstract is only text
+            self._cutters[length] = own
+        return self._cutters[length]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """`transformers` would print progress bars, and a table of the weights that go unused."""
+    logs = transformers.logging
+    level, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logs.set_verbosity(level)
+        if had_bars:
+            logs.enable_progress_bar()
