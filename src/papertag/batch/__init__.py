@@ -1,0 +1,1 @@
+"""Work in units that a Dask cluster does: shards to tag, or the runs of a study."""
