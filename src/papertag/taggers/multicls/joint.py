@@ -1,5 +1,6 @@
 """MATCH's pre-training: papers, labels, metadata and words embedded on one sphere."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,14 @@ class _Edges(NamedTuple):
 
 
 def embed_jointly(
-    metadata: KeyLists, words: KeyLists, labels: Rows, *, width: int, passes: int, seed: int
+    metadata: KeyLists,
+    words: KeyLists,
+    labels: Rows,
+    *,
+    width: int,
+    passes: int,
+    seed: int,
+    most_draws: float = math.inf,
 ) -> Joint:
     """Draws `passes` edges for each word, item and label on a paper, equally from the four sets."""
     counts = np.bincount(np.hstack([metadata.keys, words.keys]), minlength=FIRST_TOKEN)
@@ -49,7 +57,8 @@ def embed_jointly(
     heads = random_points(len(counts) + labels.height, width, random)
     tails = random_points(len(counts) + labels.width, width, random)
     counter = random.integers(2**63, size=1, dtype=np.uint64)
-    draws = passes * sum(len(own.keys) for own in (tagged, metadata, words)) // _ROUNDS
+    edge_count = sum(len(own.keys) for own in (tagged, metadata, words))
+    draws = int(min(passes * edge_count, most_draws)) // _ROUNDS
     with progress.task("Pre-training embeddings", _ROUNDS) as advance:
         for rate in np.linspace(_RATE, _RATE * 1e-4, _ROUNDS):
             for edges in sets:

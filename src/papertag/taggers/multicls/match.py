@@ -31,6 +31,7 @@ class Match(Transformer):
                 Rows.of(training.targets),
                 width=settings.width,
                 passes=settings.pretrain_passes,
+                most_draws=settings.pretrain_draws,
                 seed=self.recipe.seed,
             )
             self.network.embeddings[joint.tokens] = torch.tensor(joint.token_vectors)

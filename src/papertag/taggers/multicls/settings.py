@@ -38,6 +38,7 @@ class MatchSettings(TransformerSettings):
     inner_width: int = between(1, 16_384, default=400)
     min_papers: int = between(1, 1_000_000, default=1)
     pretrain: bool = True
-    pretrain_passes: int = between(1, 100_000, default=10)
+    pretrain_passes: int = between(1, 100_000, default=50)
+    pretrain_draws: int = between(1, 10**12, default=25_000_000)  # the most, whatever the passes
     parameter_penalty: float = between(0, 1e6, default=0.1)
     output_penalty: float = between(0, 1e6, default=0.04)
