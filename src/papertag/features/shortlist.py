@@ -11,7 +11,7 @@ from papertag.core.corpus import Corpus
 from papertag.core.rows import Rows
 from papertag.core.state import State
 from papertag.core.tables import Sizes, Tables
-from papertag.core.vocabulary import Vocabulary, frame_of, from_frame
+from papertag.core.vocabulary import Vocabulary, frame_of
 from papertag.features.bm25 import Bm25
 from papertag.features.names import NameIndex
 from papertag.features.products import best_sums, heads, values_at
@@ -29,14 +29,11 @@ class Shortlist(Tables):
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, language: str) -> Self:
-        name = pl.coalesce(pl.col("name").replace("", None), "id")  # keywords are their own ids
-        frame = frame_of(vocabulary).with_columns(name=name)
         translations = pl.col("names").list.eval(pl.element().struct["name"])
         parts = pl.concat_list("name", translations, "synonyms", "description")
-        texts = frame.select(parts.list.unique(maintain_order=True).list.join(" ")).to_series()
-        return cls(
-            NameIndex.of(from_frame(frame), language), Bm25.of([Words(texts, language).stems])
-        )
+        text = parts.list.unique(maintain_order=True).list.join(" ")
+        words = Words(frame_of(vocabulary).select(text).to_series(), language)
+        return cls(NameIndex.of(vocabulary, language), Bm25.of([words.stems]))
 
     @classmethod
     def from_state(cls, state: State, sizes: Sizes) -> Self:
