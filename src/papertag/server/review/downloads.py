@@ -1,0 +1,72 @@
+"""From the page's decisions to a file, through the library's writers."""
+
+from dataclasses import replace
+from typing import Literal
+
+import orjson
+from pydantic import BaseModel
+
+from papertag.core.errors import PapertagError
+from papertag.core.paper import Paper
+from papertag.core.suggestions import Tag, TaggedPaper
+from papertag.core.vocabulary import Vocabulary
+from papertag.formats.papers_jsonl import paper_of
+from papertag.formats.sheets import scratch
+from papertag.formats.writing import write_papers, write_tags
+
+
+class Review(BaseModel):
+    line: str  # the paper as it was read: text, since JavaScript would round large numbers
+    tags: list[Tag]
+    done: bool
+
+
+class Order(BaseModel):
+    format: Literal["training", "jsonl", "csv", "tsv", "xlsx", "parquet", "ris", "bib"]
+    reviews: list[Review]
+
+
+def written(order: Order, vocabulary: Vocabulary) -> bytes:
+    pairs = [(_paper(review.line), review) for review in order.reviews]
+    with scratch.folder() as folder:
+        if order.format == "training":
+            path = folder / "papers.jsonl"
+            write_papers((_labelled(*pair, vocabulary) for pair in pairs), path)
+        else:
+            path = folder / f"tags.{order.format}"
+            tagged = (_tagged(*pair) for pair in pairs)
+            write_tags(tagged, path, papers=(paper for paper, _ in pairs))
+        return path.read_bytes()
+
+
+def _paper(line: str) -> Paper:
+    try:
+        record = orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        raise PapertagError(f"a paper is not valid JSON: {error}") from error
+    if type(record) is not dict:
+        raise PapertagError("a paper must be a JSON object")
+    return paper_of(record)
+
+
+def _tagged(paper: Paper, review: Review) -> TaggedPaper:
+    reason = "no tag was accepted" if review.done else "not reviewed yet"
+    tags = sorted(review.tags, key=lambda tag: -tag.score)
+    return TaggedPaper(paper.id, tags, None if tags else reason)
+
+
+def _labelled(paper: Paper, review: Review, vocabulary: Vocabulary) -> Paper:
+    """Training takes every label that a paper lacks as wrong, so a part of a review is no use."""
+    extra = {key: value for key, value in paper.extra.items() if key != "original_record"}
+    own = paper.labels
+    if review.done:
+        labels: list[str] | None = [tag.id for tag in review.tags]
+        names = {tag.id: tag.name for tag in review.tags}
+        extra["label_names"] = extra.get("label_names", {}) | names
+    elif own is not None and 2 * sum(label in vocabulary for label in own) >= len(own):
+        labels = list(own)  # it was tagged in this vocabulary, and not with authors' keywords
+    else:
+        labels = None
+    if own and labels != list(own):
+        extra.setdefault("original_labels", own)
+    return replace(paper, labels=labels, extra=extra)

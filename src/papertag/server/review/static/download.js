@@ -1,0 +1,70 @@
+// The dialog that turns the decisions into a file.
+
+import * as api from "./api.js";
+import { $, ask, busy, counted, number } from "./dom.js";
+import { accepted, begin, stateOf } from "./review.js";
+import { countOf, reviewOf, session } from "./session.js";
+
+const LIKELY = 0.5;
+const BATCH = 64;
+const WITH_PAPERS = ["training", "ris", "bib"];
+const form = $("download-dialog").querySelector("form");
+
+/** Each paper's review, made now for those never opened, so that opening one changes no file. */
+async function allReviews(entries, fill, report) {
+  const { model } = session;
+  const reviews = entries.map((entry) => reviewOf(entry));
+  const unopened = [...reviews.keys()].filter((place) => !reviews[place]);
+  const written = (place) => entries[place].paper.labels ?? [];
+  const known = await api.resolve(model, [...new Set(unopened.flatMap(written))]);
+  for (let first = 0; first < unopened.length; first += BATCH) {
+    const places = unopened.slice(first, first + BATCH);
+    if (fill) report(`Tagging: ${number(first)} of ${counted(unopened.length, "paper")}…`);
+    const answers = fill ? await api.tag(model, places.map((place) => entries[place].paper), {}) : [];
+    places.forEach((place, own) => (reviews[place] = begin(answers[own] ?? { tags: [] }, written(place), known)));
+  }
+  return reviews;
+}
+
+/** Only what the format has a place for is sent, which keeps the request within its limit. */
+function sent(entry, review, format, fill) {
+  const done = stateOf(review) === "done";
+  const likely = fill && !done ? review.tags.filter((tag) => !tag.decision && tag.score >= LIKELY) : [];
+  const whole = WITH_PAPERS.includes(format);
+  const tags = [...accepted(review), ...likely].map(({ id, name, score = 1, evidence }) => (
+    { id, name, score, ...(!whole && { evidence }) }
+  ));
+  return { line: whole ? entry.line : JSON.stringify({ id: entry.paper.id }), tags, done };
+}
+
+function save(blob, name) {
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+function showOptions() {
+  const training = form.elements.format.value === "training";
+  $("training-note").hidden = !training;
+  $("fill").hidden = training || countOf("done") === session.entries.length;
+}
+
+form.onchange = showOptions;
+$("download").onclick = async () => {
+  const entries = [...session.entries];
+  const started = countOf("started") ? `, and ${number(countOf("started"))} in progress` : "";
+  const level = session.model.calibrated ? `a probability of ${100 * LIKELY}%` : `a score of ${LIKELY}`;
+  $("fill").lastChild.textContent = `For papers not reviewed yet, add undecided tags with ${level} or more`;
+  showOptions();
+  const summary = `${number(countOf("done"))} of ${counted(entries.length, "paper")} reviewed${started}.`;
+  const answer = await ask("download-dialog", summary);
+  if (!answer) return;
+  const { format } = answer;
+  const fill = Boolean(answer.fill) && format !== "training";
+  await busy("Writing the file…", async (report) => {
+    const { model } = session;
+    const reviews = await allReviews(entries, fill, report);
+    const blob = await api.download(model, format, entries.map((entry, place) => sent(entry, reviews[place], format, fill)));
+    save(blob, format === "training" ? "reviewed-papers.jsonl" : `reviewed-tags.${format}`);
+  });
+};

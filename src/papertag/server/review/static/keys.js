@@ -1,0 +1,45 @@
+// Reviewing by keyboard. Keys do nothing in a field, a dialog or the bar at the top.
+
+import { $, say } from "./dom.js";
+import { currentTag, decide, session } from "./session.js";
+import { goTo } from "./tags.js";
+
+function decideAndGoOn(decision) {
+  const tag = currentTag();
+  if (!tag) return;
+  decide(tag, decision);
+  say(`${tag.name} ${decision}.`);
+  goTo(session.cursor + 1);
+}
+
+const press = (id) => () => {
+  $("verdict").focus({ preventScroll: true });
+  $(id).click();
+};
+
+const KEYS = {
+  j: () => goTo(session.cursor + 1),
+  k: () => goTo(session.cursor - 1),
+  a: () => decideAndGoOn("accepted"),
+  r: () => decideAndGoOn("rejected"),
+  t: () => $("search").focus(),
+  u: () => {
+    $("undo").click();
+    goTo(session.cursor);
+  },
+  d: press("done"),
+  n: press("next"),
+  p: press("previous"),
+};
+// Elsewhere the arrows scroll.
+const AMONG_TAGS = { ArrowDown: "j", ArrowUp: "k", ArrowRight: "n", ArrowLeft: "p" };
+
+addEventListener("keydown", (event) => {
+  const { target, key = "" } = event;
+  if ($("desk").hidden || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (target.closest("input, dialog[open], #bar")) return;
+  const letter = (target.closest("#verdict") && AMONG_TAGS[key]) || key.toLowerCase();
+  if (!KEYS[letter]) return;
+  event.preventDefault();
+  if (!(event.repeat && letter === "d")) KEYS[letter](); // held down, it would pass unread papers
+});

@@ -1,0 +1,38 @@
+// The open paper, with the evidence for the current tag marked in its text.
+
+import { $, number } from "./dom.js";
+import { highlighted, isQuoted } from "./highlight.js";
+import { currentTag, on, position, reviewOf, session, step } from "./session.js";
+
+const MOST_AUTHORS = 8;
+const nameOf = (entity) => entity?.name ?? entity?.id;
+
+on(["paper"], () => {
+  const { paper, source } = session.entry;
+  const [place, count] = [position() + 1, session.entries.length];
+  const authors = paper.authors.slice(0, MOST_AUTHORS).map(nameOf).join(", ");
+  const more = paper.authors.length - MOST_AUTHORS;
+  const unknown = (reviewOf()?.unknown ?? []).map((label) => (
+    Object.hasOwn(paper.label_names ?? {}, label) ? paper.label_names[label] : label
+  ));
+  $("place").textContent = `${number(place)} of ${number(count)} · ${source}`;
+  $("authors").textContent = more > 0 ? `${authors} and ${number(more)} more` : authors;
+  $("venue").textContent = [nameOf(paper.venue), paper.year, paper.doi].filter(Boolean).join(" · ");
+  $("keywords").textContent = unknown.length ? `Keywords outside the vocabulary: ${unknown.join("; ")}` : "";
+  $("previous").disabled = place === 1;
+  $("next").disabled = place === count;
+  $("paper").scrollTop = 0;
+  scrollTo(0, 0);
+});
+
+on(["paper", "cursor"], () => {
+  const { title, abstract } = session.entry.paper;
+  const quotes = (currentTag()?.evidence ?? []).filter(isQuoted).flatMap((own) => own.items);
+  for (const [field, text] of Object.entries({ title, abstract })) {
+    $(field).replaceChildren(...(text ? highlighted(text, quotes) : [`No ${field}`]));
+    $(field).classList.toggle("missing", !text);
+  }
+});
+
+$("previous").onclick = () => step(-1);
+$("next").onclick = () => step(1);
