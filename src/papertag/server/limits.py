@@ -1,0 +1,18 @@
+"""What one request may ask of the server. docs/server.md states each of these."""
+
+MB = 1_000_000
+
+BODY = 20 * MB
+REVIEW_BODY = 50 * MB
+UPLOAD_SECONDS = 300
+PAPERS = 256
+ANNIF_DOCUMENTS = 32
+PAPER = 2 * MB  # as JSON
+LINKS = 10_000  # a paper's authors, its references, or its labels
+KEYS = 1000  # of a form or an object, and the entries of a filter
+TOP = 100
+QUERY = 200  # characters
+
+WAITING_REQUESTS = 512
+WAITING_BYTES = 200 * MB
+SMALL_BODY = 32_000  # is read on the event loop, and finds room however many bytes wait

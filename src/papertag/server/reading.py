@@ -1,0 +1,114 @@
+"""From a request's body to papers, within the limits."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+import orjson
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+
+from papertag.core.errors import PapertagError
+from papertag.core.paper import Paper
+from papertag.formats import fields
+from papertag.server import limits
+from papertag.server.answers import Refusal
+
+Result = TypeVar("Result")
+
+FORM = "application/x-www-form-urlencoded"
+
+
+class JsonRoute(APIRoute):
+    """Reads bodies with orjson, which refuses NaN, lone surrogates and endless nesting."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_strictly(request: Request) -> Response:
+            _check_type(request, "application/json")
+            return await handle(_JsonRequest(request.scope, request.receive))
+
+        return handle_strictly if self.body_field else handle
+
+
+class _JsonRequest(Request):
+    async def json(self) -> Any:
+        try:
+            value = orjson.loads(await self.body())
+        except orjson.JSONDecodeError as error:
+            place = f"line {error.lineno}, column {error.colno}"
+            raise Refusal(400, f"the body is not valid JSON at {place} ({error.msg})") from error
+        if type(value) is not dict or len(value) > limits.KEYS:
+            raise Refusal(400, f"the body must be a JSON object of at most {limits.KEYS:,} keys")
+        return value
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    """Starlette's own reader would replace bad bytes without a word."""
+    _check_type(request, FORM)
+    body = await request.body()
+    if body.count(b"&") >= limits.KEYS:
+        raise PapertagError(f"the form has more fields than the limit of {limits.KEYS:,}")
+
+    def read() -> dict[str, str]:
+        return dict(parse_qsl(body.decode(), keep_blank_values=True, errors="strict"))
+
+    try:
+        return await computed(read, aside=len(body) > limits.SMALL_BODY)
+    except UnicodeDecodeError:
+        raise PapertagError("the form is not valid UTF-8") from None
+
+
+async def read_papers(
+    request: Request, records: Sequence[Any], convert: Callable[[dict[str, Any], str], Paper]
+) -> list[tuple[Paper, int]]:
+    """Each record's paper and its size in bytes. `convert` also gets an id for one without."""
+
+    def read(number: int, record: Any) -> tuple[Paper, int]:
+        try:
+            size = _checked_size(record)
+            # A bare number could be the id of a training paper, and so bring in its citations.
+            return _check_links(convert(record, f"request:{number}")), size
+        except PapertagError as error:
+            raise PapertagError(f"paper {number}: {error}") from error
+
+    def read_all() -> list[tuple[Paper, int]]:
+        return [read(number, record) for number, record in enumerate(records, 1)]
+
+    return await computed(read_all, aside=len(await request.body()) > limits.SMALL_BODY)
+
+
+async def computed(work: Callable[[], Result], *, aside: bool) -> Result:
+    """Long work goes `aside`, off the event loop. Short work costs less than the handover."""
+    return await asyncio.to_thread(work) if aside else work()
+
+
+def _check_links(paper: Paper) -> Paper:
+    for kind in ("authors", "references", "labels"):
+        if len(getattr(paper, kind) or ()) > limits.LINKS:
+            raise PapertagError(f"it has more {kind} than the limit of {limits.LINKS:,}")
+    return paper
+
+
+def _checked_size(record: Any) -> int:
+    if type(record) is not dict:
+        raise PapertagError("it must be a JSON object")
+    try:
+        written = orjson.dumps(record)
+    except orjson.JSONEncodeError:
+        raise PapertagError(fields.TOO_DEEP) from None
+    if len(written) > limits.PAPER:
+        raise PapertagError(f"it is larger than the limit of {limits.PAPER // limits.MB} MB")
+    if rb"\u0000" in written.replace(rb"\\", b""):
+        raise PapertagError("it holds a NUL character, so it is not text")
+    return len(written)
+
+
+def _check_type(request: Request, wanted: str) -> None:
+    given = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if given != wanted:
+        raise Refusal(415, f"the Content-Type must be {wanted}, not {given[:80]!r}")
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise Refusal(415, "the body must not be compressed")
