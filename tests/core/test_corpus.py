@@ -78,7 +78,7 @@ def test_an_impossible_batch_size_is_refused(size):
     ("kind", "expected"), [("venue", ["v"]), ("authors", ["a", "b"]), ("references", ["1", "2"])]
 )
 def test_metadata_ids(kind, expected):
-    assert metadata_ids(Corpus([FULL, Paper("2")]), kind).to_list() == [expected, []]
+    assert metadata_ids(Corpus([FULL, Paper("2")]), kind) == [expected, []]
 
 
 @pytest.mark.parametrize(

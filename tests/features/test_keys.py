@@ -25,8 +25,8 @@ def test_counts_match_a_counter():
 
 
 def test_lists_lose_repeats_and_chain_by_paper():
-    first = hash_lists(pl.Series([["a", "b", "a"], [], None, ["c"]]))
-    second = hash_lists(pl.Series([["d"], ["e"], [], []]))
+    first = hash_lists([["a", "b", "a"], [], [], ["c"]])
+    second = hash_lists([["d"], ["e"], [], []])
     both = chain([first, second])
     assert both.starts.tolist() == [0, 3, 4, 4, 5]
     assert np.array_equal(both.keys, hash_strings(pl.Series(list("abdec"))))

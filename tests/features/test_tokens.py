@@ -35,3 +35,10 @@ def test_random_text_is_cut_like_a_regular_expression():
 )
 def test_scripts_and_spellings(text, words):
     assert words_of(text) == [words]
+
+
+def test_a_text_is_cut_the_same_alone_and_among_many():
+    random = np.random.default_rng(1)
+    alphabet = [*"aZ 9ΣσİßẞǅﬁÅµ²肺ｶﾞ. ", "o\u0308", "\u212a"]
+    texts = ["".join(random.choice(alphabet, random.integers(12))) for _ in range(300)] + [None]
+    assert words_of(*texts) == [words_of(text)[0] for text in texts]

@@ -1,7 +1,8 @@
 """Many papers, held in columns."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, repeat
+from operator import is_
 from typing import Any, overload
 
 import numpy as np
@@ -41,10 +42,10 @@ class Corpus:
 
     def __init__(self, papers: Iterable[Paper] = ()) -> None:
         stream = iter(papers)
-        frames = [pl.DataFrame(schema=SCHEMA)]
+        frames = []
         while batch := list(islice(stream, BATCH_SIZE)):
             frames.append(_to_frame(batch))
-        self._frame = pl.concat(frames)
+        self._frame = pl.concat(frames) if frames else pl.DataFrame(schema=SCHEMA)
 
     def __len__(self) -> int:
         return self._frame.height
@@ -90,32 +91,36 @@ def in_batches(papers: Iterable[Paper], size: int = BATCH_SIZE) -> Iterator[Corp
         yield from papers.batches(size)
         return
     stream = iter(papers)
-    while batch := Corpus(islice(stream, size)):
-        yield batch
+    while batch := list(islice(stream, size)):
+        yield Corpus(batch)
 
 
-def metadata_ids(corpus: Corpus, kind: str) -> pl.Series:
-    """Each paper's list of ids for one kind of `METADATA`."""
+def metadata_ids(corpus: Corpus, kind: str) -> list[list[str]]:
+    """Each paper's ids for one kind of `METADATA`. Meant for a batch."""
+    if kind == "references":
+        return corpus._frame[kind].to_list()
+    return [[own["id"] for own in row if own["id"] is not None] for row in entities(corpus, kind)]
+
+
+def entities(corpus: Corpus, kind: str) -> list[list[dict[str, Any]]]:
+    """Each paper's venue or authors. Meant for a batch."""
+    column = corpus._frame[kind].to_list()
+    return [[own] if own else [] for own in column] if kind == "venue" else column
+
+
+def having(corpus: Corpus, kind: str) -> int:
+    """The number of papers with some of one kind of `METADATA`."""
     column = corpus._frame[kind]
-    if kind == "venue":
-        return pl.select(pl.concat_list(column.struct["id"]).list.drop_nulls()).to_series()
-    if kind == "authors":
-        return column.list.eval(pl.element().struct["id"])
-    return column
+    return column.struct["id"].count() if kind == "venue" else int((column.list.len() > 0).sum())
 
 
 def _to_frame(papers: list[Paper]) -> pl.DataFrame:
     # Going through JSON is several times faster than building nested columns from Python lists.
     try:
         lines = b"\n".join(orjson.dumps(_to_row(paper)) for paper in papers)
-        frame = pl.read_ndjson(lines, schema=SCHEMA)
+        return pl.read_ndjson(lines, schema=SCHEMA)
     except (TypeError, pl.exceptions.PolarsError) as error:
         raise PapertagError(f"a paper has a field of the wrong type: {error}") from error
-    lists = pl.col("authors", "references", "labels")
-    holed = frame.filter(pl.any_horizontal(lists.list.drop_nulls().list.len() < lists.list.len()))
-    if len(holed):
-        raise PapertagError(f"paper {holed['id'][0]}: an author, reference or label is None")
-    return frame
 
 
 def _to_row(paper: Paper) -> dict[str, Any]:
@@ -123,8 +128,11 @@ def _to_row(paper: Paper) -> dict[str, Any]:
         raise PapertagError(f"expected a Paper, not a {type(paper).__name__}")
     if not paper.id:
         raise PapertagError(f"the paper titled {paper.title!r} has no id")
-    if any(isinstance(value, str) for value in (paper.authors, paper.references, paper.labels)):
-        raise PapertagError(f"paper {paper.id}: authors, references and labels must be lists")
+    for items in (paper.authors, paper.references, paper.labels):
+        if isinstance(items, str):
+            raise PapertagError(f"paper {paper.id}: authors, references and labels must be lists")
+        if items and any(map(is_, items, repeat(None))):
+            raise PapertagError(f"paper {paper.id}: an author, reference or label is None")
     return {
         "id": paper.id,
         "doi": paper.doi,

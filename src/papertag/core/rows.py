@@ -1,12 +1,18 @@
-"""Sparse rows in the one layout that the kernels read."""
+"""Sparse rows in the one layout that the kernels read.
 
-from collections.abc import Sequence
+Tagging one paper makes a thousand calls here, so arrays' methods stand in for numpy's functions,
+which take several times as long on small arrays.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from papertag.core.compiled import kernel
+
+_ROWS_AT_ONCE = 16_384
 
 
 class Rows(NamedTuple):
@@ -29,26 +35,31 @@ class Rows(NamedTuple):
         )
 
     @classmethod
-    def stack(cls, parts: Sequence["Rows"]) -> "Rows":
-        """One under the other."""
-        lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
-        columns = np.concatenate([part.columns for part in parts])
-        values = np.concatenate([part.values for part in parts])
-        return cls(np.cumsum(lengths), columns, values, parts[0].width)
+    def stack(cls, parts: Iterable["Rows"]) -> "Rows":
+        """One under the other. A stream of parts never needs room for them all twice."""
+        pile = Pile()
+        for part in parts:
+            pile.add(part)
+        return pile.rows()
 
     @classmethod
     def of_entries(
         cls, rows: np.ndarray, columns: np.ndarray, values: Any, shape: tuple[int, int]
     ) -> "Rows":
         """From entries whose `rows` ascend."""
-        starts = np.searchsorted(rows, np.arange(shape[0] + 1))
-        values = np.broadcast_to(values, len(rows)).astype(np.float32)
-        return cls(starts, columns.astype(np.uint32), values, shape[1])
+        starts = rows.searchsorted(np.arange(shape[0] + 1))
+        return cls(starts, columns.astype(np.uint32), values, shape[1]).valued(values)
 
     @classmethod
     def beside(cls, parts: Sequence["Rows"]) -> "Rows":
         """One to the right of the other."""
-        return cls.of(sp.hstack([part.to_scipy() for part in parts], format="csr"))
+        firsts = starts_of(np.array([part.width for part in parts])).tolist()
+        moved = (
+            own._replace(columns=own.columns + n) for own, n in zip(parts, firsts, strict=False)
+        )
+        in_turn = np.arange(len(parts) * parts[0].height).reshape(len(parts), -1).T.ravel()
+        starts, columns, values, _ = cls.stack(moved).take(in_turn)
+        return cls(starts[:: len(parts)].copy(), columns, values, firsts[-1])
 
     @property
     def height(self) -> int:
@@ -56,12 +67,12 @@ class Rows(NamedTuple):
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @property
     def rows(self) -> np.ndarray:
         """The row of each entry."""
-        return np.repeat(np.arange(self.height), self.lengths)
+        return np.arange(self.height).repeat(self.lengths)
 
     @property
     def places(self) -> np.ndarray:
@@ -70,19 +81,21 @@ class Rows(NamedTuple):
 
     def spread(self, by_row: np.ndarray) -> np.ndarray:
         """A value for each row, repeated for each of its entries."""
-        return np.repeat(by_row, self.lengths)
+        return by_row.repeat(self.lengths)
 
     def sums(self) -> np.ndarray:
         return np.bincount(self.rows, self.values, self.height).astype(np.float32)
 
     def column_counts(self) -> np.ndarray:
-        return np.bincount(self.columns, minlength=self.width).astype(np.float32)
+        counts = np.zeros(self.width, np.int64)
+        np.add.at(counts, self.columns, 1)  # bincount would first copy them as int64
+        return counts.astype(np.float32)
 
     def valued(self, values: Any) -> "Rows":
         """The same entries with other values, or with one value for all."""
-        if np.ndim(values) == 0:
-            values = np.full(len(self.columns), values, np.float32)
-        return self._replace(values=np.require(values, np.float32, ["C", "W"]))
+        own = np.empty(len(self.columns), np.float32)
+        own[:] = values
+        return Rows(self.starts, self.columns, own, self.width)
 
     def times(self, by_column: np.ndarray) -> "Rows":
         return self.valued(self.values * by_column.take(self.columns))
@@ -92,11 +105,13 @@ class Rows(NamedTuple):
 
     def where(self, keep: np.ndarray) -> "Rows":
         """Only the entries marked in `keep`."""
-        entries = np.flatnonzero(keep)
-        starts = np.searchsorted(entries, self.starts)
+        entries = keep.nonzero()[0]
+        starts = entries.searchsorted(self.starts)
         return Rows(starts, self.columns.take(entries), self.values.take(entries), self.width)
 
     def take(self, chosen: np.ndarray) -> "Rows":
+        if len(chosen) > _ROWS_AT_ONCE:
+            return Rows.stack(self.take(chosen[a:b]) for a, b in spans(len(chosen)))
         starts, entries = gather(self.starts, chosen)
         return Rows(starts, self.columns.take(entries), self.values.take(entries), self.width)
 
@@ -108,6 +123,10 @@ class Rows(NamedTuple):
         entries = slice(starts[0], starts[-1])
         return Rows(starts - starts[0], self.columns[entries], self.values[entries], self.width)
 
+    def mapped(self, change: Callable[["Rows"], "Rows"]) -> "Rows":
+        """`change(self)` for a change that goes row by row, with little memory on the way."""
+        return Rows.stack(change(self.part(*span)) for span in spans(self.height))
+
     def to_scipy(self) -> sp.csr_array:
         small = self.starts[-1] < 2**31
         starts = self.starts.astype(np.int32) if small else self.starts
@@ -115,12 +134,49 @@ class Rows(NamedTuple):
         return sp.csr_array(arrays, shape=(self.height, self.width))
 
 
+class Pile:
+    """Rows that grow in place. They are as wide as the widest part."""
+
+    def __init__(self) -> None:
+        self._lengths, self._columns, self._values = (
+            [np.zeros(1, np.int64)],
+            bytearray(),
+            bytearray(),
+        )
+        self._width = 0
+
+    def add(self, part: Rows) -> None:
+        self._lengths.append(part.lengths)
+        self._columns += np.ascontiguousarray(part.columns, np.uint32).data
+        self._values += np.ascontiguousarray(part.values, np.float32).data
+        self._width = max(self._width, part.width)
+
+    def rows(self) -> Rows:
+        """Nothing can be added after this."""
+        starts = np.cumsum(np.concatenate(self._lengths))
+        entries = np.frombuffer(self._columns, np.uint32), np.frombuffer(self._values, np.float32)
+        return Rows(starts, *entries, self._width)
+
+
+def spans(height: int) -> list[tuple[int, int]]:
+    """The first and last row of each of some parts of a handy size. There is at least one."""
+    firsts = range(0, max(height, 1), _ROWS_AT_ONCE)
+    return [(first, min(first + _ROWS_AT_ONCE, height)) for first in firsts]
+
+
 def gather(starts: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For the `chosen` lists laid end to end: their new starts, and their entries' old places."""
     firsts = starts[:-1][chosen]
     lengths = starts[1:][chosen] - firsts
-    new_starts = np.append(0, np.cumsum(lengths))
-    return new_starts, np.repeat(firsts - new_starts[:-1], lengths) + np.arange(new_starts[-1])
+    new_starts = starts_of(lengths)
+    return new_starts, (firsts - new_starts[:-1]).repeat(lengths) + np.arange(new_starts[-1])
+
+
+def starts_of(lengths: np.ndarray) -> np.ndarray:
+    """Where lists of these lengths start when laid end to end, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(dtype=np.int64, out=starts[1:])
+    return starts
 
 
 def unit_rows(rows: Rows, *, floor: float = 0.0, bias: bool = False) -> Rows:

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from papertag.core.errors import PapertagError
 from papertag.core.rows import Rows
-from papertag.core.vocabulary import Vocabulary, display_names, frame_of
+from papertag.core.vocabulary import Vocabulary, ids_and_names
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,8 +165,7 @@ class Suggestions:
         entries = slice(starts[0], starts[-1])
         labels = self._ranking.labels[entries]
         columns: list[list[Any]] = [
-            frame_of(self._vocabulary)["id"].gather(labels).to_list(),
-            display_names(self._vocabulary).gather(labels).to_list(),
+            *ids_and_names(self._vocabulary)[:, labels].tolist(),
             rounded(self._ranking.scores[entries]).tolist(),
         ]
         if self._ranking.evidence is not None:

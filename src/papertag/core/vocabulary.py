@@ -99,6 +99,10 @@ class Vocabulary:
         return taxonomy.parent_matrix(_parent_links(self._frame), len(self))
 
     @cached_property
+    def _ids_and_names(self) -> np.ndarray:
+        return np.stack([self._frame["id"].to_numpy(), self._display_names.to_numpy()])
+
+    @cached_property
     def _display_names(self) -> pl.Series:
         frame = self._frame
         first_parent = frame["parents"].list.first()
@@ -146,6 +150,11 @@ def parents_of(vocabulary: Vocabulary) -> sp.csr_array:
 def display_names(vocabulary: Vocabulary) -> pl.Series:
     """Names for people. Where labels share a name, the parent (or else the id) is added."""
     return vocabulary._display_names
+
+
+def ids_and_names(vocabulary: Vocabulary) -> np.ndarray:
+    """Two rows of Python strings: the ids, and the `display_names`."""
+    return vocabulary._ids_and_names
 
 
 def _frames(labels: Iterable[Label]) -> Iterator[pl.DataFrame]:

@@ -1,9 +1,11 @@
 """The venues, authors and works that training met, so that new papers' metadata can find them."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Self, TypeVar
 
 import numpy as np
@@ -11,7 +13,7 @@ import polars as pl
 
 from papertag.core import identity
 from papertag.core import state as stored
-from papertag.core.corpus import Corpus, frame_of, from_frame
+from papertag.core.corpus import Corpus, entities, frame_of, from_frame
 from papertag.core.state import State
 from papertag.features.bags import item_keys, metadata_keys, work_keys
 
@@ -19,7 +21,7 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-_ORCID = r"^\d{4}(-\d{3}[\dX]){3}$"
+_ORCID = re.compile(r"\d{4}(-\d{3}[\dX]){3}$")
 _FEWEST_EXPECTED = 3  # known items, before their absence means anything
 _BARELY = 0.1  # of the overlap that the training papers have with each other
 
@@ -35,11 +37,11 @@ class Directory:
 
     @classmethod
     def fit(cls, papers: Corpus, kind: str) -> Self:
-        items = metadata_keys(papers, kind).keys
+        items = np.sort(metadata_keys(papers, kind).keys)
         works = work_keys(papers).keys if kind == "references" else items[:0]
         keys, counts = np.unique(np.append(items, works), return_counts=True)
         overlap = np.sum(counts[np.searchsorted(keys, items)] > 1) / max(len(items), 1)
-        named = {key: _name_key(name, kind) for key, name in _named(papers, kind).iter_rows()}
+        named = {key: _name_key(name, kind) for key, name in _named(papers, kind).items()}
         sharing = Counter(named.values())
         by_name = {name: key for key, name in named.items() if name and sharing[name] == 1}
         return cls(kind, keys, float(overlap), by_name)
@@ -49,14 +51,15 @@ class Directory:
 
         One file may give an ISSN or ORCID where another gives a second ISSN, or only the name.
         """
-        named = _named(papers, self.kind, name_keys=bool(self.ids_by_name))
-        named = named.filter(~self._has(item_keys(named["id"], self.kind)))
-        names = (_name_key(name, self.kind) for name in named["name"])
-        ids = pl.Series([self.ids_by_name.get(name, name) for name in names], dtype=pl.String)
+        if not (named := _named(papers, self.kind, name_keys=bool(self.ids_by_name))):
+            return papers
+        unknown = list(compress(named, ~self._has(item_keys(list(named), self.kind))))
+        names = (_name_key(named[key], self.kind) for key in unknown)
+        ids = [self.ids_by_name.get(name, name) for name in names]
         found = self._has(item_keys(ids, self.kind))
         if not found.any():
             return papers
-        new_id = pl.field("id").replace(named["id"].filter(found), ids.filter(found))
+        new_id = pl.field("id").replace(dict(compress(zip(unknown, ids, strict=True), found)))
         column = pl.col(self.kind)
         if self.kind == "venue":
             column = column.struct.with_fields(new_id)
@@ -82,7 +85,7 @@ class Directory:
         return cls(kind, keys, float(state["overlap"]), dict(state["ids"]))
 
     def _has(self, keys: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.keys, keys, "right") > np.searchsorted(self.keys, keys)
+        return self.keys.searchsorted(keys, "right") > self.keys.searchsorted(keys)
 
 
 def watched(
@@ -106,20 +109,19 @@ def watched(
         yield result
 
 
-def _named(papers: Corpus, kind: str, name_keys: bool = False) -> pl.DataFrame:
+def _named(papers: Corpus, kind: str, name_keys: bool = False) -> dict[str, str]:
     """The ids and names of entities that another file may know by another id.
 
     An author's id in some database is left alone: it tells namesakes apart on purpose.
     """
-    if kind == "references":
-        return pl.DataFrame(schema={"id": pl.String, "name": pl.String})
-    column = frame_of(papers)[kind]
-    named = (column if kind == "venue" else column.explode()).struct.unnest().drop_nulls()
-    if kind == "authors":
-        key = pl.col("id")
-        portable = key.str.contains(_ORCID) | (key == pl.col("name"))
-        named = named.filter(portable | (key.str.contains(" ") & name_keys))
-    return named.unique("id", keep="first", maintain_order=True)
+    named: dict[str, str] = {}
+    for batch in papers.batches() if kind != "references" else ():
+        for own in chain.from_iterable(entities(batch, kind)):
+            if (key := own["id"]) is None or (name := own["name"]) is None:
+                continue
+            if kind == "venue" or key == name or (name_keys and " " in key) or _ORCID.match(key):
+                named.setdefault(key, name)
+    return named
 
 
 def _name_key(name: str, kind: str) -> str:

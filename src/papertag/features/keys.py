@@ -3,14 +3,14 @@
 Keys are stored in models, so the hash functions here are part of the model format.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from papertag.core.compiled import inlined, kernel, scramble
-from papertag.core.rows import Rows, gather
+from papertag.core.rows import Pile, Rows, gather, starts_of
 
 FNV_START = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
@@ -23,16 +23,20 @@ class KeyLists(NamedTuple):
     keys: np.ndarray  # uint64
 
     @property
+    def lengths(self) -> np.ndarray:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
     def rows(self) -> np.ndarray:
         """The paper of each key."""
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        return np.arange(len(self.starts) - 1).repeat(self.lengths)
 
     def take(self, chosen: np.ndarray) -> "KeyLists":
         starts, entries = gather(self.starts, chosen)
         return KeyLists(starts, self.keys.take(entries))
 
     def where(self, keep: np.ndarray) -> "KeyLists":
-        return KeyLists(np.searchsorted(np.flatnonzero(keep), self.starts), self.keys[keep])
+        return KeyLists(keep.nonzero()[0].searchsorted(self.starts), self.keys[keep])
 
     def merged(self, count: int) -> "KeyLists":
         """Every `count` consecutive lists as one."""
@@ -40,7 +44,13 @@ class KeyLists(NamedTuple):
 
     def room(self) -> np.ndarray:
         """For each key, how many keys its list has from there on."""
-        return np.repeat(self.starts[1:], np.diff(self.starts)) - np.arange(len(self.keys))
+        return self.starts[1:].repeat(self.lengths) - np.arange(len(self.keys))
+
+
+def stack(parts: Sequence[KeyLists]) -> KeyLists:
+    """The papers of all `parts`, one after the other."""
+    lengths = np.concatenate([part.lengths for part in parts])
+    return KeyLists(starts_of(lengths), np.concatenate([part.keys for part in parts]))
 
 
 def chain(parts: Sequence[KeyLists]) -> KeyLists:
@@ -69,28 +79,31 @@ def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return mixed ^ (mixed >> np.uint64(32))
 
 
-def utf8(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+def utf8(texts: Sequence[str] | pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """The offset of each text, and the bytes of them all. A missing text is empty."""
-    texts = texts.fill_null("")
-    joined = texts.str.join("").cast(pl.Binary).item()
-    return _starts(texts.str.len_bytes()), np.frombuffer(joined, np.uint8)
+    if isinstance(texts, pl.Series):
+        texts = texts.fill_null("")
+        data = texts.str.join("").cast(pl.Binary).item()
+        return starts_of(texts.str.len_bytes().to_numpy()), np.frombuffer(data, np.uint8)
+    encoded = list(map(str.encode, texts))
+    return _starts(encoded), np.frombuffer(b"".join(encoded), np.uint8)
 
 
-def hash_strings(strings: pl.Series, salt: int = 0) -> np.ndarray:
+def hash_strings(strings: Sequence[str] | pl.Series, salt: int = 0) -> np.ndarray:
     """A key for each string. Another `salt` gives unrelated keys."""
     keys = np.empty(len(strings), np.uint64)
     _hash_spans(*utf8(strings), salt, keys)
     return keys
 
 
-def hash_lists(lists: pl.Series, salt: int = 0) -> KeyLists:
+def hash_lists(lists: Iterable[Iterable[str]], salt: int = 0) -> KeyLists:
     """The distinct keys of each list of strings."""
-    lists = lists.list.drop_nulls().list.unique(maintain_order=True)
-    return KeyLists(_starts(lists.list.len()), hash_strings(lists.explode().drop_nulls(), salt))
+    distinct = list(map(dict.fromkeys, lists))
+    return KeyLists(_starts(distinct), hash_strings([own for ids in distinct for own in ids], salt))
 
 
-def _starts(lengths: pl.Series) -> np.ndarray:
-    return np.append(0, np.cumsum(lengths.fill_null(0).to_numpy(), dtype=np.int64))
+def _starts(items: Sequence[Sized]) -> np.ndarray:
+    return starts_of(np.fromiter(map(len, items), np.int64, len(items)))
 
 
 class KeyTable:
@@ -144,25 +157,27 @@ class KeyTable:
 class KeyCounter:
     """Counts keys batch by batch, and then keeps a column for those in enough lists."""
 
-    def __init__(self) -> None:
-        self._table = KeyTable()
-        self._parts: list[Rows] = []
+    def __init__(self, only: np.ndarray | None = None) -> None:
+        """With `only`, other keys are ignored."""
+        self._table, self._counts = KeyTable(only), Pile()
+        self._number = self._table.add if only is None else self._table.find
 
     def add(self, lists: KeyLists) -> None:
-        self._parts.append(count_rows(lists.starts, self._table.add(lists.keys), len(self._table)))
+        self._counts.add(count_rows(lists.starts, self._number(lists.keys), len(self._table)))
 
     def finish(self, min_lists: int) -> tuple[np.ndarray, Rows]:
         """The keys by column, and the counts of all the lists."""
-        parts = self._parts
-        lists = np.zeros(len(self._table), np.int64)
-        for part in parts:
-            lists[: part.width] += np.bincount(part.columns, minlength=part.width)
-        kept = lists >= min_lists
+        counts = self._counts.rows()
+        kept = counts.column_counts() >= min_lists
+        if kept.all():
+            return self._table.keys, counts
         column, width = (np.cumsum(kept) - 1).astype(np.uint32), int(kept.sum())
-        for number, part in enumerate(parts):
+
+        def narrowed(part: Rows) -> Rows:
             part = part.where(kept.take(part.columns))
-            parts[number] = part._replace(columns=column.take(part.columns), width=width)
-        return self._table.keys[kept], Rows.stack(parts)
+            return part._replace(columns=column.take(part.columns), width=width)
+
+        return self._table.keys[kept], counts.mapped(narrowed)
 
 
 def count_rows(starts: np.ndarray, numbers: np.ndarray, width: int) -> Rows:

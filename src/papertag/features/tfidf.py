@@ -25,7 +25,7 @@ class Tfidf:
         for lists in batches:
             counter.add(lists)
         keys, counts = counter.finish(min_papers)
-        idf = np.log(counts.height / np.bincount(counts.columns)).astype(np.float32)
+        idf = np.log(counts.height / counts.column_counts().astype(float)).astype(np.float32)
         return cls(keys, idf), counts
 
     def __len__(self) -> int:

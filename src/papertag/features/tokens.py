@@ -4,6 +4,7 @@ A word is a run of letters, digits, combining marks and underscores, in lower ca
 written without spaces (Chinese, Japanese, Thai and their like) give a word for each character.
 """
 
+import re
 import unicodedata
 from functools import cache
 from typing import NamedTuple
@@ -17,6 +18,9 @@ from papertag.features.keys import FNV_START, KeyLists, hash_step, utf8
 _GAP, _LETTER, _WHOLE_WORD = 0, 1, 2
 _TABLE_SIZE = 0x20000  # the code points beyond are ideographs, but for a few unused in prose
 _UNSPACED = [(0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x9FFF)]
+# Normalising is slow, and text within Latin-1 and plain punctuation gains nothing from it.
+_UNUSUAL = r"[^\x00-\xff\u2010-\u2027]|[ªº²³¹µ¼½¾]"
+_FEW = 32  # texts, which Python is done with before polars has started
 
 
 class Tokens(NamedTuple):
@@ -45,11 +49,14 @@ def tokenise(texts: pl.Series) -> Tokens:
     return Tokens(KeyLists(words.starts, words.keys[:found]), ends[:found], lengths[:found], data)
 
 
-def _normalised(texts: pl.Series) -> pl.Series:
+def _normalised(texts: pl.Series) -> pl.Series | list[str]:
     """Lower case, with ligatures and decomposed accents spelled the usual way."""
-    # Normalising is slow, and text within Latin-1 and plain punctuation gains nothing from it.
-    unusual = texts.str.contains(r"[^\x00-\xff\u2010-\u2027]|[ªº²³¹µ¼½¾]").arg_true()
-    if len(unusual):
+    if len(texts) <= _FEW:
+        return [
+            (unicodedata.normalize("NFKC", own) if re.search(_UNUSUAL, own) else own).lower()
+            for own in (text or "" for text in texts.to_list())
+        ]
+    if len(unusual := texts.str.contains(_UNUSUAL).arg_true()):
         texts = texts.clone().scatter(unusual, texts.gather(unusual).str.normalize("NFKC"))
     return texts.str.to_lowercase()
 

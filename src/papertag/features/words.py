@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from functools import cache, cached_property
+from itertools import chain
 
 import numpy as np
 import polars as pl
 import Stemmer
 
 from papertag.core.corpus import Corpus, frame_of
-from papertag.core.rows import Rows
+from papertag.core.rows import Rows, starts_of
 from papertag.features.keys import KeyLists, KeyTable, count_rows, hash_strings, joined
 from papertag.features.tokens import tokenise
 
@@ -42,8 +43,10 @@ class Words:
     @classmethod
     def of_papers(cls, papers: Corpus, language: str) -> "Words":
         """Two texts a paper: its title, then its abstract."""
-        both = frame_of(papers).select(pl.concat_list("title", "abstract").explode())
-        return cls(both.to_series().head(2 * len(papers)), language)
+        both = zip(
+            *(frame_of(papers)[name].to_list() for name in ("title", "abstract")), strict=True
+        )
+        return cls(pl.Series(list(chain.from_iterable(both)), dtype=pl.String), language)
 
     @cached_property
     def pairs(self) -> KeyLists:
@@ -68,9 +71,9 @@ class Words:
 
     @cached_property
     def _grams_by_word(self) -> KeyLists:
-        padded = " " + self._spellings + " "
-        codes = np.frombuffer(padded.str.join("").item().encode("utf-32-le"), "<u4")
-        starts = np.append(0, np.cumsum(padded.str.len_chars().to_numpy(), dtype=np.int64))
+        padded = [f" {word} " for word in self._spellings]
+        codes = np.frombuffer("".join(padded).encode("utf-32-le"), "<u4")
+        starts = starts_of(np.fromiter(map(len, padded), np.int64))
         keys = np.zeros(len(codes), np.uint64)
         for shift in range(_GRAM_LENGTH):
             keys = joined(keys, np.roll(codes, -shift))
@@ -80,9 +83,8 @@ class Words:
 
 @cache
 def _fillers() -> KeyTable:
-    return KeyTable(hash_strings(pl.Series(_FILLERS.split())))
+    return KeyTable(hash_strings(_FILLERS.split()))
 
 
-def _unaccented(words: list[str]) -> pl.Series:
-    plain = [w if w.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", w)) for w in words]
-    return pl.Series(plain, dtype=pl.String)
+def _unaccented(words: list[str]) -> list[str]:
+    return [w if w.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", w)) for w in words]

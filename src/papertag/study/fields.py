@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from papertag.core import vocabulary as vocabularies
-from papertag.core.corpus import METADATA, Corpus, frame_of, metadata_ids
+from papertag.core.corpus import METADATA, Corpus, frame_of, having
 from papertag.core.errors import InputError, PapertagError, counted, some
 from papertag.core.vocabulary import Vocabulary
 from papertag.formats import folders, read_papers, read_vocabulary
@@ -39,11 +39,7 @@ class Field:
     def kinds(self) -> tuple[str, ...]:
         """The metadata that can have an effect: both sides must have some."""
         sides = (self.training, self.test)
-        return tuple(
-            kind
-            for kind in METADATA
-            if all(metadata_ids(side, kind).list.len().sum() for side in sides)
-        )
+        return tuple(kind for kind in METADATA if all(having(side, kind) for side in sides))
 
     @cached_property
     def digest(self) -> str:

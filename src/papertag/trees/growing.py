@@ -1,7 +1,9 @@
 """Growing a forest: cluster the labels from the root down, and train every node."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from papertag.trees.settings import TreeSettings
 from papertag.trees.solver import Panel, train_node
 
 _WIDE_VECTOR_FLOOR = 0.04
-_LABELS_PER_JOB = 2048
+_PAPERS_PER_JOB = 50_000  # counted once for each of their labels
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,16 @@ class _Node:
 
 
 def grow_forest(
-    features: Rows, targets: Any, settings: TreeSettings, seed: int, threads: int
+    features: Rows | Iterable[Rows], targets: Any, settings: TreeSettings, seed: int, threads: int
 ) -> Forest:
     """Train on a papers-by-labels matrix of ones. Labels on no paper stay out of the trees.
 
-    Every node draws from its own seed, so the result does not depend on `threads`.
+    The `features` may come in parts, which saves a copy of them. Every node draws from its own
+    seed, so the result does not depend on `threads`.
     """
-    grower = _Grower(features, sp.csr_array(targets.T), settings, threads)
+    parts = [features] if isinstance(features, Rows) else features
+    papers = Rows.stack(unit_rows(part, bias=True) for part in parts)
+    grower = _Grower(papers, sp.csr_array(targets.T), settings, threads)
     seeds = np.random.default_rng(seed).integers(2**62, size=settings.trees).tolist()
     level = [_Node(grower.trained_labels, 0, tree_seed) for tree_seed in seeds]
     nodes = len(level)
@@ -55,10 +60,12 @@ def grow_forest(
                 nodes += len(children)
                 advance(0 if children else len(node.labels))
             level = below
+    feature_count = papers.width - 1
+    del grower, papers  # joining the weights needs their room
     weight_features, lanes, weights = map(np.concatenate, zip(*panels, strict=True))
     return Forest(
         trees=settings.trees,
-        feature_count=features.width,
+        feature_count=feature_count,
         label_count=targets.shape[1],
         node_starts=np.array(node_starts, np.int64),
         outputs=np.concatenate(outputs).astype(np.int32).reshape(-1, LANES),
@@ -72,13 +79,13 @@ def grow_forest(
 
 class _Grower:
     def __init__(
-        self, features: Rows, by_label: sp.csr_array, settings: TreeSettings, threads: int
+        self, papers: Rows, by_label: sp.csr_array, settings: TreeSettings, threads: int
     ) -> None:
         self.settings = settings
-        self.papers = unit_rows(features, bias=True)
+        self.papers = papers  # the last feature is the bias
         self.papers_by_label = Rows.of(by_label)
         self.trained_labels = np.flatnonzero(np.diff(by_label.indptr))
-        self.vectors = self._label_vectors(unit_rows(features).to_scipy(), by_label, threads)
+        self.vectors = self._label_vectors(papers.to_scipy(), by_label, threads)
         full_leaves = max(len(self.trained_labels) // settings.leaf_size, 1)
         self.binary_depth = math.ceil(math.log2(full_leaves))
 
@@ -110,9 +117,11 @@ class _Grower:
         """Each label's papers, summed and scaled to length 1."""
         floor = _WIDE_VECTOR_FLOOR if self.settings.shape == "wide" else 0.0
 
-        def sums(first: int) -> Rows:
-            part = Rows.of(by_label[first : first + _LABELS_PER_JOB] @ papers)
+        def sums(span: tuple[int, int]) -> Rows:
+            part = Rows.of(by_label[slice(*span)] @ papers)
+            part.values[part.columns == part.width - 1] = 0
             return unit_rows(part, floor=floor)
 
-        firsts = range(0, by_label.shape[0], _LABELS_PER_JOB)
-        return Rows.stack(list(thread_map(sums, firsts, threads)))
+        jobs = by_label.indptr[:-1] // _PAPERS_PER_JOB
+        firsts = np.flatnonzero(np.diff(jobs, prepend=-1)).tolist()
+        return Rows.stack(thread_map(sums, pairwise([*firsts, len(jobs)]), threads))

@@ -27,6 +27,9 @@ from papertag.trees.lanes import (
 from papertag.trees.local import localise
 from papertag.trees.settings import TreeSettings
 
+# Entries. A larger node uses most features anyway, so a copy would only take memory.
+_MOST_COPIED = 40_000_000
+
 
 class Panel(NamedTuple):
     """The kept weights of up to `LANES` classifiers, ordered by feature."""
@@ -54,7 +57,11 @@ def train_node(
     positives = np.zeros((-(-count // LANES), limit), np.uint32)
     place = np.zeros(papers.height, np.int32)
     found = _find_positives(papers_by_label, labels, outputs, place, chosen, positives)
-    rows, features = localise(papers, chosen[:found])
+    chosen = chosen[:found]
+    if np.sum(papers.starts[chosen + 1] - papers.starts[chosen]) > _MOST_COPIED:
+        rows, features = papers, np.arange(papers.width)
+    else:
+        (rows, features), chosen = localise(papers, chosen), np.arange(found)
 
     weights, duals = block(rows.width), block(found)
     order, steps = np.arange(found), np.empty(found, np.float32)
@@ -63,7 +70,7 @@ def train_node(
     panels = []
     for number, positive in enumerate(positives):
         in_use = (1 << min(LANES, count - number * LANES)) - 1
-        _solve(rows, positive, in_use, *solver, order, steps, duals, weights)
+        _solve(rows, chosen, positive, in_use, *solver, order, steps, duals, weights)
         size = _mark_kept(weights, float(settings.prune), kept)
         panel = Panel(np.empty(size, np.uint32), np.empty(size, np.uint8), np.empty(size, "f4"))
         _collect(weights, kept, features, panel)
@@ -106,6 +113,7 @@ def _find_positives(
 @kernel
 def _solve(
     rows: Rows,
+    chosen: np.ndarray,
     positive: np.ndarray,
     in_use: int,
     cost: float,
@@ -119,19 +127,20 @@ def _solve(
 ) -> None:
     clear(weights)
     clear(duals)
-    for row in range(len(order)):
+    for paper, row in enumerate(chosen):
         squares = np.float32(0)
         for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
             squares += rows.values[entry] * rows.values[entry]
-        steps[row] = 1 / (squares + 0.5 / cost)
+        steps[paper] = 1 / (squares + 0.5 / cost)
     zero, one, ridge = spread(np.float32(0)), spread(np.float32(1)), spread(np.float32(0.5 / cost))
     active = np.uint32(in_use)
     for sweep in range(len(paces)):
         _shuffle(order, seed + sweep)
         highest = lowest_negated = spread(np.float32(-np.inf))
-        for row in order:
-            sign = choose(positive[row], one, zero - one)
-            dual = load(duals, row)
+        for paper in order:
+            row = chosen[paper]
+            sign = choose(positive[paper], one, zero - one)
+            dual = load(duals, paper)
             gradient = sign * dot(rows, row, weights) - one + dual * ridge
             movable = np.uint32(active & (above(dual, zero) | above(zero, gradient)))
             projected = choose(movable, gradient, zero)
@@ -139,8 +148,8 @@ def _solve(
             lowest_negated = larger(lowest_negated, zero - projected)
             if movable == 0:
                 continue
-            moved = larger(dual - projected * spread(steps[row] * paces[sweep]), zero)
-            store(duals, row, moved)
+            moved = larger(dual - projected * spread(steps[paper] * paces[sweep]), zero)
+            store(duals, paper, moved)
             change = (moved - dual) * sign
             for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
                 column = rows.columns[entry]

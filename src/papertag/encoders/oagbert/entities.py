@@ -30,7 +30,7 @@ class Entities:
         text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
         spans = [[(Kind.TEXT, own or "")] for own in frame_of(papers).select(text).to_series()]
         for kind, names in self.names.items():
-            for own, ids in zip(spans, metadata_ids(papers, kind).to_list(), strict=True):
+            for own, ids in zip(spans, metadata_ids(papers, kind), strict=True):
                 own += [(_KINDS[kind], names[key]) for key in ids if key in names]
         return spans
 

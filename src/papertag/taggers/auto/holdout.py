@@ -16,6 +16,7 @@ from papertag.taggers.auto.profiles import years
 
 _LARGEST_FOLD = 1 / 5  # so that the sources of a fold are nearly as good as the final ones
 _MOST_FOLDS, _PAPERS_REFITTED = 10, 80_000  # a small corpus has the time for smaller folds
+_LARGE, _SMALL_SHARE = 200_000, 0.06
 FIELDS = {
     "title": ["title"],
     "abstract": ["abstract"],
@@ -45,15 +46,19 @@ def copies(papers: Corpus) -> np.ndarray:
     def plain(name: str) -> pl.Expr:
         return pl.col(name).str.to_lowercase().str.replace_all(r"\W+", "")
 
-    title = plain("title").replace("", None)
+    title, abstract = pl.col("title"), pl.col("abstract")
     keys = [
         pl.col("id"),
         plain("doi"),
         pl.format("{} {}", title, pl.col("year").fill_null(0)),
-        pl.format("{} {}", title, plain("abstract").fill_null("")),
-        pl.when(title.is_null()).then(plain("abstract").replace("", None)),
+        pl.format("{} {}", title, abstract.fill_null("")),
+        pl.when(title.is_null()).then(abstract.replace("", None)),
     ]
     frame, size = frame_of(papers).with_row_index("row"), len(papers)
+    frame = frame.with_columns(plain("title").replace("", None))
+    # Abstracts are most of the text, and tell nothing where the title is like no other.
+    frame = frame.with_columns(abstract=pl.when(title.is_duplicated()).then(abstract))
+    frame = frame.with_columns(plain("abstract"))
     firsts = [
         frame.select(pl.when(key.is_null()).then("row").otherwise(pl.min("row").over(key)))
         for key in keys
@@ -83,6 +88,11 @@ def folds(papers: Corpus, works: np.ndarray, wanted: int, seed: int) -> list[np.
     fold[order] = (np.cumsum(sizes[order]) - 1) * count // total
     chosen = (np.flatnonzero(fold[works] == number) for number in range(count))
     return [own for own in chosen if 0 < len(own) < len(papers)]
+
+
+def is_large(papers: Corpus, wanted: int) -> bool:
+    """Whether so few are held out that one fold will do, and its label trees may be kept."""
+    return len(papers) >= max(_LARGE, wanted / _SMALL_SHARE)
 
 
 def without(papers: Corpus, fields: Iterable[str], chosen: np.ndarray | bool = True) -> Corpus:

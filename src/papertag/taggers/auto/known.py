@@ -36,6 +36,14 @@ class Lesson(NamedTuple):
         profiles, targets = self.profiles.take(chosen), self.targets.take(chosen)
         return self._replace(papers=self.papers[chosen], profiles=profiles, targets=targets)
 
+    def without(self, fold: np.ndarray) -> "Lesson":
+        """Nothing is copied if these ascending numbers are the last papers."""
+        left = len(self.papers) - len(fold)
+        if fold[0] < left:
+            return self.take(np.setdiff1d(np.arange(len(self.papers)), fold))
+        profiles, targets = self.profiles.part(0, left), self.targets.part(0, left)
+        return self._replace(papers=self.papers[:left], profiles=profiles, targets=targets)
+
 
 class Catalogue(NamedTuple):
     """The training papers' ids and titles, with which reasons name them."""
@@ -67,7 +75,9 @@ class Known(Tables):
         titles = frame["title"].fill_null("").str.head(_TITLE_LENGTH)
         catalogue = Catalogue(frame["id"].to_list(), titles.to_list())
         idf = smooth_idf(lesson.profiles.stems)
-        vectors = unit_rows(heads(unit_vectors(lesson.profiles.stems, idf), _STEMS_KEPT))
+        vectors = lesson.profiles.stems.mapped(
+            lambda stems: unit_rows(heads(unit_vectors(stems, idf), _STEMS_KEPT))
+        )
         dates = years(lesson.papers)
         return cls(catalogue, lesson.targets, idf, vectors, np.sort(dates[~np.isnan(dates)]))
 

@@ -37,10 +37,11 @@ class Panel:
     sources: dict[str, Source]
 
     @classmethod
-    def fit(cls, lesson: Lesson) -> Self:
-        known = Known.fit(lesson)
+    def fit(cls, lesson: Lesson, words: Source | None = None) -> Self:
+        """`words`, if given, is kept in place of fitting that source, which takes the longest."""
+        known, kept = Known.fit(lesson), {"words": words}
         used = [name for name in SOURCES if name not in METADATA or name in lesson.recipe.use]
-        sources = {name: SOURCES[name].fit(lesson, known) for name in used}
+        sources = {name: kept.get(name) or SOURCES[name].fit(lesson, known) for name in used}
         return cls(lesson.vocabulary, known, Context.fit(known, lesson.vocabulary), sources)
 
     def hear(self, query: Query) -> "Hearing":

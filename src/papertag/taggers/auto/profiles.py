@@ -3,24 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-import polars as pl
 
 from papertag.core import progress
-from papertag.core.corpus import METADATA, Corpus, frame_of
+from papertag.core.corpus import METADATA, Corpus, entities, frame_of, metadata_ids
 from papertag.core.paper import Entity
 from papertag.core.parallel import thread_map
-from papertag.core.rows import Rows
+from papertag.core.rows import Pile, Rows
 from papertag.core.tables import Keys, Tables
 from papertag.features.bags import item_keys, metadata_keys, work_keys
 from papertag.features.keys import KeyCounter, KeyLists, KeyTable, count_rows
 from papertag.features.names import Mentions, NameIndex
+from papertag.features.tfidf import Tfidf
 from papertag.features.words import Words
 from papertag.taggers.protocol import Recipe
 
 _PAPERS_PER_PAIR = 3  # that a pair of stems must occur in
+_PAPERS_FOR_PAIRS = 200_000  # beyond these, a table of all pairs would take gigabytes
 
 
 class Profiles(NamedTuple):
@@ -39,6 +41,9 @@ class Profiles(NamedTuple):
     def take(self, papers: np.ndarray) -> "Profiles":
         return Profiles(*(rows.take(papers) for rows in self))
 
+    def part(self, first: int, last: int) -> "Profiles":
+        return Profiles(*(rows.part(first, last) for rows in self))
+
 
 class Query(NamedTuple):
     """A batch to be tagged."""
@@ -56,14 +61,15 @@ class Query(NamedTuple):
 
     def items(self, kind: str) -> tuple[np.ndarray, np.ndarray, list[Entity]]:
         """The venues, authors or references that training met: paper, column and entity of each."""
-        own = frame_of(self.papers).select(pl.row_index("paper"), item=kind)
-        own = own if kind == "venue" else own.explode("item")
-        own = own.select("paper", id="item") if kind == "references" else own.unnest("item")
-        own = own.drop_nulls("id")
-        columns = self.reader.tables[kind].find(item_keys(own["id"], kind))
-        own = own.filter(columns >= 0)
-        entities = [Entity(*fields) for fields in own.drop("paper").iter_rows()]
-        return own["paper"].to_numpy(), columns[columns >= 0], entities
+        if kind == "references":
+            rows = [list(map(Entity, own)) for own in metadata_ids(self.papers, kind)]
+        else:
+            rows = [[Entity(**own) for own in row] for row in entities(self.papers, kind)]
+        items = [own for row in rows for own in row]
+        papers = np.arange(len(rows)).repeat(list(map(len, rows)))
+        columns = self.reader.tables[kind].find(item_keys([own.id or "" for own in items], kind))
+        met = columns >= 0
+        return papers[met], columns[met], list(compress(items, met))
 
 
 @dataclass(frozen=True)
@@ -87,20 +93,22 @@ class Reader(Tables):
             words = Words.of_papers(batch, recipe.settings.language)
             return _keys(batch, words, recipe.use), _fixed(words, names.mentions(words), names)
 
-        counters, fixed = [KeyCounter() for _ in range(5)], []
+        pairs = _common_pairs(papers, recipe, threads) if len(papers) > _PAPERS_FOR_PAIRS else None
+        counters = [KeyCounter(only) for only in (None, pairs, None, None, None)]
+        fixed = [Pile() for _ in range(3)]
         with progress.task("Reading words and names", len(papers)) as advance:
             for keys, rows in thread_map(cut, papers.batches(), threads):
                 for counter, lists in zip(counters, keys, strict=False):
                     counter.add(lists)
-                fixed.append(rows)
+                for pile, part in zip(fixed, rows, strict=True):
+                    pile.add(part)
                 advance(rows[0].height)
         counters[-1].add(_works(papers, recipe.use))
         limits = [1, _PAPERS_PER_PAIR, 1, 1, 1]
         columns, counts = zip(*map(KeyCounter.finish, counters, limits), strict=True)
         size = len(papers)
         cited = [counts[-1].part(0, size), counts[-1].part(size, 2 * size)]
-        others = map(Rows.stack, zip(*fixed, strict=True))
-        return cls(names, *columns), Profiles(*counts[:-1], *cited, *others)
+        return cls(names, *columns), Profiles(*counts[:-1], *cited, *map(Pile.rows, fixed))
 
     def read(self, papers: Corpus, recipe: Recipe) -> Query:
         words = Words.of_papers(papers, recipe.settings.language)
@@ -118,6 +126,17 @@ class Reader(Tables):
 def years(papers: Corpus) -> np.ndarray:
     """NaN where a paper has none."""
     return frame_of(papers)["year"].to_numpy().astype(np.float32)
+
+
+def _common_pairs(papers: Corpus, recipe: Recipe, threads: int) -> np.ndarray:
+    """The pairs of stems that recur in an evenly spaced sample."""
+
+    def cut(batch: Corpus) -> KeyLists:
+        return Words.of_papers(batch, recipe.settings.language).pairs.merged(2)
+
+    sample = papers[np.arange(_PAPERS_FOR_PAIRS) * len(papers) // _PAPERS_FOR_PAIRS]
+    with progress.task("Choosing pairs of words"):
+        return Tfidf.fit(thread_map(cut, sample.batches(), threads), _PAPERS_PER_PAIR)[0].keys
 
 
 def _keys(papers: Corpus, words: Words, use: Sequence[str]) -> list[KeyLists]:

@@ -1,12 +1,13 @@
 """Cross-fitting: tagging training papers as if they were new, to fit the ranker and to test it."""
 
 import logging
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
 from papertag.core import progress
-from papertag.core.corpus import Corpus, metadata_ids
+from papertag.core.corpus import Corpus, having
 from papertag.core.held_out import DEPTH, HeldOut, precisions
 from papertag.core.parallel import thread_map
 from papertag.core.rows import Rows
@@ -16,7 +17,8 @@ from papertag.taggers.auto import holdout
 from papertag.taggers.auto.known import Lesson
 from papertag.taggers.auto.panel import Panel
 from papertag.taggers.auto.ranker import Cases, Ranker
-from papertag.taggers.auto.sources.opinion import Measures
+from papertag.taggers.auto.sources.opinion import Measures, Source
+from papertag.taggers.protocol import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -35,19 +37,47 @@ class _Trial(NamedTuple):
     gold: Rows
 
 
-def rehearse(lesson: Lesson) -> tuple[Ranker, HeldOut | None]:
-    """The ranker, and its results on held-out papers that it did not learn from."""
-    settings, seed = lesson.recipe.settings, lesson.recipe.seed
-    works = holdout.copies(lesson.papers)
-    if (distinct := int(works.max()) + 1) < FEWEST_PAPERS:
-        return _uncalibrated(f"it takes {FEWEST_PAPERS} distinct papers, not {distinct}")
-    folds = holdout.folds(lesson.papers, works, settings.held_out, seed)
-    share = min(_TESTED_SHARE, _MOST_TESTED / sum(map(len, folds)))
-    tested = (np.random.default_rng([seed, 1]).random(distinct) < share)[works]
+class Plan(NamedTuple):
+    """Which papers are held out. Those `tested` are hidden from the ranker too."""
+
+    folds: list[np.ndarray]
+    tested: np.ndarray
+    distinct: int
+
+    @classmethod
+    def of(cls, papers: Corpus, recipe: Recipe) -> "Plan":
+        works = holdout.copies(papers)
+        if (distinct := int(works.max()) + 1) < FEWEST_PAPERS:
+            return cls([], np.zeros(len(papers), bool), distinct)
+        folds = holdout.folds(papers, works, recipe.settings.held_out, recipe.seed)
+        share = min(_TESTED_SHARE, _MOST_TESTED / max(sum(map(len, folds)), 1))
+        tested = np.random.default_rng([recipe.seed, 1]).random(distinct) < share
+        return cls(folds, tested[works], distinct)
+
+    def as_one_last_fold(self) -> tuple[np.ndarray, "Plan"]:
+        """A new order for the papers, and the plan for them in that order."""
+        is_held = np.isin(np.arange(len(self.tested)), np.concatenate(self.folds))
+        order = np.argsort(is_held, kind="stable")
+        return order, self._replace(
+            folds=[np.flatnonzero(is_held[order])], tested=self.tested[order]
+        )
+
+
+class Outcome(NamedTuple):
+    ranker: Ranker
+    results: HeldOut | None  # on held-out papers that the ranker did not learn from
+    words: Source | None = None  # as fitted for the last fold
+
+
+def rehearse(lesson: Lesson, plan: Plan) -> Outcome:
+    if plan.distinct < FEWEST_PAPERS:
+        return _uncalibrated(f"it takes {FEWEST_PAPERS} distinct papers, not {plan.distinct}")
     rehearsal = _Rehearsal(lesson)
-    with progress.task("Tagging held-out papers", len(folds)) as advance:
-        for fold in folds:
-            rehearsal.add(fold, tested[fold])
+    with progress.task("Tagging held-out papers", len(plan.folds)) as advance:
+        for fold in plan.folds:
+            # The trees of an only fold are most of the work, so their progress is shown.
+            with progress.shown_by(None) if len(plan.folds) > 1 else nullcontext():
+                rehearsal.add(fold, plan.tested[fold])
             advance(1)
     return rehearsal.finish()
 
@@ -57,26 +87,27 @@ class _Rehearsal:
         self.lesson = lesson
         self.random = np.random.default_rng([lesson.recipe.seed, 2])
         self.cases: list[Cases] = []
+        self.words: Source | None = None
         self.trials: dict[str, list[_Trial]] = {kind: [] for kind in ("", *lesson.recipe.use)}
         self.having = dict.fromkeys(lesson.recipe.use, 0)
-        self.present = [kind for kind in self.having if _having(lesson.papers, kind)]
+        self.present = [kind for kind in self.having if having(lesson.papers, kind)]
 
     def add(self, fold: np.ndarray, tested: np.ndarray) -> None:
         lesson = self.lesson
-        others = lesson.take(np.setdiff1d(np.arange(len(lesson.papers)), fold))
+        others = lesson.without(fold)
         if not len(others.targets.columns):
             return
-        with progress.shown_by(None):
-            panel = Panel.fit(others)
+        panel = Panel.fit(others)
+        self.words = panel.sources["words"]
         papers = holdout.with_gaps(lesson.papers[fold[~tested]], self.random)
         self.cases += map(self._sampled, self._trials(panel, papers, fold[~tested]))
         papers = lesson.papers[fold[tested]]
         self.trials[""] += self._trials(panel, papers, fold[tested])
         for kind in self.present:
-            self.having[kind] += _having(papers, kind)
+            self.having[kind] += having(papers, kind)
             self.trials[kind] += self._trials(panel, holdout.without(papers, [kind]), fold[tested])
 
-    def finish(self) -> tuple[Ranker, HeldOut | None]:
+    def finish(self) -> Outcome:
         recipe, trials = self.lesson.recipe, self.trials[""]
         parts = [self.cases, list(map(self._sampled, trials))]
         if not all(any(own.is_right.any() for own in part) for part in parts):
@@ -91,7 +122,8 @@ class _Rehearsal:
             lacking = precisions(*_results(ranker, self.trials[kind] or trials))
             gains = {name: value - lacking[name] for name, value in precisions(*whole).items()}
             added[kind] = {"papers": papers, **gains}
-        return ranker, HeldOut(*whole, sum(len(own.gold.columns) for own in trials), added)
+        gold = sum(len(own.gold.columns) for own in trials)
+        return Outcome(ranker, HeldOut(*whole, gold, added), self.words)
 
     def _trials(self, panel: Panel, papers: Corpus, numbers: np.ndarray) -> list[_Trial]:
         lesson = self.lesson
@@ -118,14 +150,10 @@ def _results(ranker: Ranker, trials: list[_Trial]) -> tuple[Ranking, np.ndarray]
     return Ranking.of(best), values_at(Rows.stack([own.gold for own in trials]), best) > 0
 
 
-def _having(papers: Corpus, kind: str) -> int:
-    return int((metadata_ids(papers, kind).list.len() > 0).sum())
-
-
-def _uncalibrated(cause: str) -> tuple[Ranker, None]:
+def _uncalibrated(cause: str) -> Outcome:
     log.warning(
         "There is too little to calibrate the scores: %s. They rank a paper's tags, "
         "but they are not probabilities.",
         cause,
     )
-    return Ranker(), None
+    return Outcome(Ranker(), None)

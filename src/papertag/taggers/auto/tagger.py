@@ -21,7 +21,7 @@ from papertag.taggers.auto.known import Lesson
 from papertag.taggers.auto.panel import Hearing, Panel
 from papertag.taggers.auto.profiles import Reader
 from papertag.taggers.auto.ranker import Ranker
-from papertag.taggers.auto.rehearsal import rehearse
+from papertag.taggers.auto.rehearsal import Plan, rehearse
 from papertag.taggers.auto.settings import AutoSettings
 from papertag.taggers.protocol import Recipe, Request, Tagger
 
@@ -49,10 +49,14 @@ class Auto(Tagger):
     ) -> Self:
         with progress.task("Indexing the vocabulary"):
             names = NameIndex.of(vocabulary, recipe.settings.language)
+        plan = Plan.of(papers, recipe)
+        if large := bool(plan.folds) and holdout.is_large(papers, recipe.settings.held_out):
+            order, plan = plan.as_one_last_fold()
+            papers, targets = papers[order], targets[order]
         reader, profiles = Reader.fit(papers, names, recipe, threads)
         lesson = Lesson(papers, profiles, Rows.of(targets), reader, vocabulary, recipe, threads)
-        ranker, results = rehearse(lesson)
-        return cls(recipe, reader, Panel.fit(lesson), ranker, results)
+        ranker, results, words = rehearse(lesson, plan)
+        return cls(recipe, reader, Panel.fit(lesson, words if large else None), ranker, results)
 
     def tag(self, papers: Corpus, request: Request) -> Ranking:
         hearing = self._hear(papers)

@@ -41,7 +41,7 @@ class Similar(Source):
     @classmethod
     def fit(cls, lesson: Lesson, known: Known) -> Self:
         gram_idf = smooth_idf(lesson.profiles.title_grams)
-        titles = unit_vectors(lesson.profiles.title_grams, gram_idf)
+        titles = lesson.profiles.title_grams.mapped(lambda grams: unit_vectors(grams, gram_idf))
         return cls(postings(known.vectors), gram_idf, titles, postings(titles))
 
     def consider(self, query: Query, vectors: Rows, known: Known) -> Opinion:

@@ -8,7 +8,7 @@ import numpy as np
 
 from papertag.core import state as stored
 from papertag.core.paper import Entity
-from papertag.core.rows import Rows, unit_rows
+from papertag.core.rows import Rows, spans, unit_rows
 from papertag.core.state import State
 from papertag.core.tables import Floats, Sizes
 from papertag.features.products import best_products, dots_at, heads, products_at, values_at
@@ -49,7 +49,8 @@ class Wording(Source):
         profiles, recipe = lesson.profiles, lesson.recipe
         idf = np.concatenate([smooth_idf(getattr(profiles, name), 2) for name in _BLOCKS])
         settings = replace(_TREES, trees=recipe.settings.trees)
-        features, targets = _features(profiles, idf), known.targets.to_scipy()
+        targets = known.targets.to_scipy()
+        features = (_features(profiles.part(*span), idf) for span in spans(targets.shape[0]))
         forest = grow_forest(features, targets, settings, recipe.seed, lesson.threads)
         typical = best_products(known.targets.transposed(), known.vectors, _TYPICAL_STEMS)
         papers = known.vectors.transposed().valued(1)

@@ -1,0 +1,47 @@
+"""The time and memory of `papertag train` on made-up corpora of growing size.
+
+python benchmarks/scale.py FOLDER [SIZE]...
+
+The corpora are written to FOLDER, about 1.6 GB a million papers, and reused. Needs Linux.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from corpora import THREADS, row
+from made_up import Literature
+
+
+def main(folder: Path, sizes: list[int]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    row("Papers", "Seconds", "Times the first", "Peak memory, GB", "Model, GB")
+    first = None
+    for size in sizes:
+        papers, vocabulary = folder / f"{size}.jsonl", folder / f"{size}.tsv"
+        model = folder / f"{size}.papertag"
+        if not papers.exists():
+            Literature(size).write(part := papers.with_suffix(".part"), vocabulary)
+            part.rename(papers)
+        command = ["train", papers, "--vocab", vocabulary, "--out", model, f"--threads={THREADS}"]
+        start = time.perf_counter()
+        _, status, usage = os.wait4(
+            subprocess.Popen([sys.executable, "-m", "papertag", *command]).pid, 0
+        )
+        seconds = time.perf_counter() - start
+        if status:
+            sys.exit("The training failed.")
+        first = first or seconds
+        gigabytes = usage.ru_maxrss * 1024 / 1e9, model.stat().st_size / 1e9
+        row(
+            f"{size:,}",
+            f"{seconds:.0f}",
+            f"{seconds / first:.1f}",
+            *(f"{n:.1f}" for n in gigabytes),
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), [int(size) for size in sys.argv[2:]] or [100_000, 1_000_000])
