@@ -1,0 +1,38 @@
+import pytest
+from fastapi.testclient import TestClient
+
+import papertag
+from papertag import Label, Vocabulary
+from papertag.server.app import create_app
+from tests import planted
+
+
+@pytest.fixture(scope="session")
+def planted_path(tmp_path_factory):
+    """An `auto` model named planted, whose botany has a Finnish name."""
+    botany = Label("T1", "botany", names={"fi": "kasvitiede", "en": "botany"}, parents=["science"])
+    labels = Vocabulary(botany if label.id == "T1" else label for label in planted.vocabulary())
+    path = tmp_path_factory.mktemp("served") / "planted.papertag"
+    papertag.train(planted.corpus(300), labels, settings={"rounds": 40}, threads=1).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def api(planted_path):
+    with TestClient(create_app([planted_path]), "http://127.0.0.1:8000") as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def cause():
+    """The detail of a response, once it is checked to be a problem with this status."""
+
+    def cause(response, status=400):
+        assert response.status_code == status, response.text
+        assert response.headers["content-type"] == "application/problem+json"
+        problem = response.json()
+        assert problem.keys() == {"type", "title", "status", "detail"}
+        assert problem["status"] == status
+        return problem["detail"]
+
+    return cause

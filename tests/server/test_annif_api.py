@@ -1,0 +1,105 @@
+from datetime import datetime
+
+import pytest
+
+PROJECT = "/v1/projects/planted"
+FORM = {"content-type": "application/x-www-form-urlencoded"}
+
+
+def suggest(api, **form):
+    return api.post(f"{PROJECT}/suggest", data=form).json()["results"]
+
+
+def test_projects_and_vocabularies(api, planted_path):
+    vocab = {"vocab_id": "planted", "languages": ["en", "fi"], "size": 7, "loaded": True}
+    project = api.get(PROJECT).json()
+    assert api.get("/v1/projects").json() == {"projects": [project]}
+    modified = datetime.fromisoformat(project.pop("modification_time"))
+    assert modified.timestamp() == pytest.approx(planted_path.stat().st_mtime, abs=1e-3)
+    assert project == {
+        "project_id": "planted",
+        "name": "planted",
+        "language": "en",
+        "backend": {"backend_id": "auto"},
+        "vocab": vocab,
+        "vocab_language": "en",
+        "is_trained": True,
+    }
+    assert api.get("/v1/vocabs").json() == {"vocabs": [vocab]}
+    assert api.get("/v1/").json().keys() == {"title", "version"}
+
+
+def test_limit_threshold_and_language(api):
+    hits = suggest(api, text="w1x1 w1x2 filler1", project="ignored")
+    best, scores = hits[0], [hit["score"] for hit in hits]
+    assert best == {"uri": "T1", "label": "botany", "notation": None, "score": scores[0]}
+    assert len(scores) > 1 and scores == sorted(scores, reverse=True) and scores[-1] > 0
+    for options, expected in [
+        ({"limit": 1}, [best]),
+        ({"limit": 0}, []),
+        ({"limit": 10**30}, hits),
+        ({"threshold": best["score"]}, [best]),
+        ({"language": "fi"}, [best | {"label": "kasvitiede"}, *hits[1:]]),
+    ]:
+        assert suggest(api, text="w1x1 w1x2 filler1", **options) == expected
+    assert suggest(api, text="") == []
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("title", "w4x1"), ("venue", "v4x0"), ("authors", "a4x1; a4x2"), ("references", "r4x1|r4x2")],
+)
+def test_metadata_reaches_the_tagger(api, key, value):
+    hits = suggest(api, text="", **{f"metadata_{key}": value, "metadata_other": "x"})
+    assert hits[0]["uri"] == "T4"
+    batch = {"documents": [{"text": "", "metadata": {key: value}}]}
+    assert api.post(f"{PROJECT}/suggest-batch", json=batch).json()[0]["results"] == hits
+
+
+def test_a_batch_keeps_order_and_ids(api):
+    documents = [{"text": "w2x1", "document_id": " b "}, {"text": "w1x1"}]
+    got = api.post(f"{PROJECT}/suggest-batch?limit=1", json={"documents": documents}).json()
+    assert got == [
+        {"results": suggest(api, text="w2x1", limit=1), "document_id": " b "},
+        {"results": suggest(api, text="w1x1", limit=1), "document_id": None},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (b"limit=3", '"text"'),
+        (b"text=a&limit=-1", '"limit"'),
+        (b"text=a&threshold=nan", '"threshold"'),
+        (b"text=a&language=sv", 'language "sv" not supported by vocabulary'),
+        (b"text=%e9", "UTF-8"),
+        (b"text=\xe9", "UTF-8"),
+        (b"text=%00", "NUL"),
+        (b"text=a&metadata_year=soon", '"year"'),
+        (b"a=b&" * 1000, "more fields"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_bad_form(api, cause, body, expected):
+    assert expected in cause(api.post(f"{PROJECT}/suggest", content=body, headers=FORM))
+
+
+def test_other_errors_are_annifs(api, cause):
+    def batch(documents):
+        return api.post(f"{PROJECT}/suggest-batch", json={"documents": documents})
+
+    assert len(batch([{"text": "a"}] * 32).json()) == 32
+    assert cause(batch([{"text": "a"}] * 33)) == "too many items - 'documents'"
+    assert "documents[0].metadata.a" in cause(batch([{"text": "", "metadata": {"a": ["b"]}}]))
+    assert "urlencoded" in cause(api.post(f"{PROJECT}/suggest", json={"text": "a"}), 415)
+    assert "learning" in cause(api.post(f"{PROJECT}/learn", json=[]), 403)
+    detected = api.post("/v1/detect-language", json={"text": "a", "languages": ["en"]})
+    assert "unsupported language" in cause(detected)
+    other = "/v1/projects/other"
+    for unknown in (
+        api.get(other),
+        api.post(f"{other}/suggest", data={"text": "a"}),
+        api.post(f"{other}/learn", json=[]),
+    ):
+        assert "'other' not found" in cause(unknown, 404)
+        assert unknown.json()["title"] == "Project not found"
