@@ -28,6 +28,7 @@ _HOMES = {
     "evaluate_tags": "api.evaluation",
     "fetch_openalex": "sources",
     "fetch_pubmed": "sources",
+    "find_topics": "api.topics",
     "load": "api.model",
     "read_papers": "formats",
     "read_tags": "formats",
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from papertag.api.evaluation import evaluate_tags as evaluate_tags
     from papertag.api.model import Model as Model
     from papertag.api.model import load as load
+    from papertag.api.topics import find_topics as find_topics
     from papertag.api.training import train as train
     from papertag.core.corpus import Corpus as Corpus
     from papertag.core.errors import PapertagError as PapertagError

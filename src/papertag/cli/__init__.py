@@ -25,6 +25,7 @@ from papertag.cli import (
     study,
     tag,
     terminal,
+    topics,
     train,
 )
 from papertag.core.errors import PapertagError
@@ -68,6 +69,7 @@ for command in (
     model.update,
     files.convert,
     files.vocab,
+    topics.topics,
     dataset.dataset,
     study.study,
 ):

@@ -1,0 +1,89 @@
+"""`josh` on cora, against the most frequent labels and name matching.
+
+python benchmarks/josh.py DATA [--tuning]
+"""
+
+import argparse
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from corpora import row, split
+
+import papertag
+from papertag.core.vocabulary import parents_of
+from papertag.features.names import NameIndex
+from papertag.features.words import Words
+from papertag.taggers.josh.tree import Tree
+
+SEEDS = (0, 1, 2)
+VARIANTS = {
+    "`josh`": {},
+    "with the published margins": {"margin": 0.25, "category_margin": 0.9},
+    "with `parent_share=0`": {"parent_share": 0},
+}
+SHOWN = ["Robotics", "Routing", "Genetic Algorithms", "Garbage Collection", "Encryption", "Java"]
+
+
+def marks(papers: papertag.Corpus, vocabulary: papertag.Vocabulary) -> np.ndarray:
+    ids = [label.id for label in vocabulary]
+    return np.array([np.isin(ids, paper.labels) for paper in papers])
+
+
+def precision(scores: np.ndarray, gold: np.ndarray, k: int) -> float:
+    best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(gold & (scores > 0), best, axis=1).mean()
+
+
+def name_shares(papers: papertag.Corpus, vocabulary: papertag.Vocabulary) -> np.ndarray:
+    """How much of each name a title has. Cora's titles have lost the order of their words."""
+    index = NameIndex.of(vocabulary, "english")
+    stems = index.stems_in(Words.of_papers(papers, "english").stems.merged(2))
+    return index.best_covered(stems, len(vocabulary)).to_scipy().toarray()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--tuning", action="store_true", help="score a quarter of train, not test")
+    options = parser.parse_args()
+    train, test = split(options.data / "cora")
+    if options.tuning:
+        held = np.arange(len(train)) % 4 == 0
+        train, test = train[~held], train[held]
+    vocabulary = papertag.read_vocabulary(options.data / "cora" / "vocab.tsv.gz")
+    gold, parents = marks(test, vocabulary), parents_of(vocabulary).toarray()
+    leaves = ~parents.any(axis=0)
+
+    def report(name: str, *runs: np.ndarray) -> None:
+        results = np.array(
+            [
+                [precision(own, gold, 1), precision(own, gold, 3), precision(own * leaves, gold, 1)]
+                for own in runs
+            ]
+        )
+        spread = f" ({results[:, 0].min():.3f} to {results[:, 0].max():.3f})" * (len(runs) > 1)
+        first, *others = results.mean(axis=0)
+        row(name, f"{first:.3f}{spread}", *others)
+
+    def josh(seed: int, settings: dict[str, float]) -> np.ndarray:
+        model = papertag.train(train, vocabulary, method="josh", settings=settings, seed=seed)
+        return model.tag(test, top=len(vocabulary)).to_sparse().toarray()
+
+    row("System", "P@1", "P@3", "P@1 among leaves")
+    report("Most frequent labels", np.tile(marks(train, vocabulary).mean(axis=0), (len(test), 1)))
+    report("Name matching", shares := name_shares(test, vocabulary))
+    report(
+        "Name matching, summed up the tree", shares @ np.linalg.inv(np.eye(len(parents)) - parents)
+    )
+    for name, settings in VARIANTS.items():
+        report(name, *(josh(seed, settings) for seed in SEEDS))
+    with mock.patch.object(Tree, "margins", lambda tree, _: np.full(tree.levels.max() + 1, -2.0)):
+        report("without the tree loss", *(josh(seed, {}) for seed in SEEDS))
+    for label_id, terms in papertag.find_topics(train, vocabulary, top=5).items():
+        if vocabulary[label_id].name in SHOWN:
+            row(vocabulary[label_id].name, ", ".join(terms))
+
+
+if __name__ == "__main__":
+    main()
