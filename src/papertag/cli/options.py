@@ -40,6 +40,14 @@ Encoder = Annotated[
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="Threads to use.  [default: one a core]")
 ]
+Cluster = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Work on a Dask cluster: its scheduler's address, or local. "
+        "--threads is then for each worker.",
+    ),
+]
 Precision = Annotated[
     float | None,
     typer.Option(metavar="P", help="Cut off at the score where this share of tags is right."),

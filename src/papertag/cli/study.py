@@ -57,6 +57,7 @@ def study(
     ] = None,
     no_report: Annotated[bool, typer.Option("--no-report", help="Only do the runs.")] = False,
     threads: options.Threads = None,
+    cluster: options.Cluster = None,
     labels: options.Labels = None,
     columns: options.Columns = None,
     skip_bad: options.SkipBad = False,
@@ -77,6 +78,7 @@ def study(
         by=by,
         fields=fields or (),
         threads=threads,
+        cluster=cluster,
         report=not no_report,
         **options.reading(encoding, labels, columns, skip_bad),
     )

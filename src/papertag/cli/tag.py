@@ -1,13 +1,15 @@
 """`papertag tag`."""
 
-from itertools import chain, tee
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import papertag
 from papertag.cli import options, paths, terminal
 from papertag.core.errors import PapertagError
+
+if TYPE_CHECKING:
+    from papertag.api.model import TagOptions
 
 
 def tag(
@@ -40,6 +42,15 @@ def tag(
     ] = False,
     out: options.Out = None,
     threads: options.Threads = None,
+    cluster: options.Cluster = None,
+    shard_format: Annotated[
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="EXTENSION",
+            help="What --cluster writes: parquet, csv, ...  [default: jsonl.gz]",
+        ),
+    ] = None,
     columns: options.Columns = None,
     skip_bad: options.SkipBad = False,
     encoding: options.Encoding = "utf-8",
@@ -47,30 +58,34 @@ def tag(
     """Suggest tags for papers.
 
     They go out as JSON lines, as a table, or as keywords in RIS or BibTeX, as --out ends.
+    With --cluster, --out is a folder, which gets a file for each file of papers.
     """
-    from papertag.formats.writing import holds_papers
+    from papertag.batch.tagging import needs_records, tag_into, tag_shards
 
-    paths.check(out, model, *papers)
-    as_keywords = holds_papers(out)
-    if explain and as_keywords:
-        raise PapertagError(f"--explain: {out} has no place for evidence. Write a .jsonl file")
     reading = options.reading(encoding, None, columns, skip_bad)
-    stream = papertag.stream_papers(*papers, **reading, keep_records=as_keywords)
-    # The writer is only a few batches behind the model, and no more papers than that are held.
-    stream, records = tee(stream) if as_keywords else (stream, None)
-    batches = papertag.load(model).stream(
-        stream,
-        top=top,
-        min_score=min_score,
-        precision=precision,
-        branches=branch or (),
-        levels=[number for text in level or () for number in options.numbers(text, "--level")],
-        exclude=exclude or (),
-        exclude_branches=exclude_branch or (),
-        ancestors=ancestors,
-        explain=explain,
-        threads=threads,
-    )
+    chosen: TagOptions = {
+        "top": top,
+        "min_score": min_score,
+        "precision": precision,
+        "branches": branch or (),
+        "levels": [number for text in level or () for number in options.numbers(text, "--level")],
+        "exclude": exclude or (),
+        "exclude_branches": exclude_branch or (),
+        "ancestors": ancestors,
+        "explain": explain,
+        "threads": threads,
+    }
+    if cluster is not None:
+        if out is None:
+            raise PapertagError("--cluster needs --out, the folder for the tags")
+        del reading["labels"]
+        reading |= {} if shard_format is None else {"format": shard_format}
+        tag_shards(model, *papers, out=out, cluster=cluster, **reading, **chosen)
+        return
+    if shard_format is not None:
+        raise PapertagError("--format goes with --cluster. Otherwise the end of --out names it")
+    paths.check(out, model, *papers)
+    stream = papertag.stream_papers(*papers, **reading, keep_records=needs_records(out, chosen))
     with terminal.streaming_to(out):
-        count = papertag.write_tags(chain.from_iterable(batches), out, papers=records)
+        count = tag_into(out, papertag.load(model), stream, chosen)
     terminal.wrote(count, "tagged paper", out)

@@ -7,14 +7,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Unpack
 
+from papertag.batch.runner import Runner, running_on
 from papertag.core import progress
 from papertag.core.errors import MissingExtraError, PapertagError, counted
-from papertag.core.parallel import thread_count
 from papertag.formats import PathLike
 from papertag.formats.options import PaperOptions
 from papertag.study import results
 from papertag.study.fields import Field, FieldLoader
 from papertag.study.grid import Grid
+from papertag.study.runs import Run
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ def run_study(
     by: str | None = None,
     fields: Sequence[str] = (),
     threads: int | None = None,
+    cluster: str | None = None,
     report: bool = True,
     **reading: Unpack[PaperOptions],
 ) -> dict[str, str]:
@@ -45,6 +47,7 @@ def run_study(
     Each item of `use` is "none", "all" or a list such as "venue,authors"; the default is every
     combination. `settings` holds changes by method. `by` divides a dataset into fields by a column,
     and `fields` picks some. `report=False` needs no extra, and returns no advice.
+    `cluster` is a Dask scheduler's address, or "local"; its workers then do the runs.
 
     >>> run_study("MAPLE", out="study", methods=["parabel"], fields=["Art"])  # doctest: +SKIP
     """
@@ -56,7 +59,6 @@ def run_study(
     if folder.exists() and not folder.is_dir():
         raise PapertagError(f"cannot keep a study in {folder}: it is not a folder")
     if datasets:
-        thread_count(threads)
         grid = Grid(_listed(methods), _listed(use or ()), seeds, settings or {})
         loader = FieldLoader(
             reading=reading,
@@ -66,28 +68,29 @@ def run_study(
             by=by,
             picked=_listed(fields),
         )
-        for field in loader.load([Path(path) for path in datasets]):
-            _complete(field, grid, folder, threads)
+        with running_on(cluster, threads) as runner:
+            for field in loader.load([Path(path) for path in datasets]):
+                _complete(field, grid, folder, runner)
     return import_module("papertag.study.report.writing").write_report(folder) if report else {}
 
 
-def _complete(field: Field, grid: Grid, folder: Path, threads: int | None) -> None:
+def _complete(field: Field, grid: Grid, folder: Path, runner: Runner) -> None:
     (folder / "runs").mkdir(parents=True, exist_ok=True)
     results.mark_current(folder, field.name, field.digest)
-    runs = {folder / "runs" / run.file_name: run for run in grid.runs(field)}
-    waiting = [path for path in runs if not results.is_finished(path)]
+    runs = grid.runs(field)
+    waiting = [run for run in runs if not results.is_finished(folder / "runs" / run.file_name)]
     sizes = f"{len(field.training):,} training and {len(field.test):,} test papers"
     work = f"{counted(len(waiting), 'run')} to do, {len(runs) - len(waiting):,} kept"
     log.info("%s: %s (%s). %s.", field.name, sizes, field.split, work)
     with progress.task(f"Studying {field.name}", len(waiting)) as advance:
-        for path in waiting:
-            result, hits = runs[path].perform(threads)
-            results.write_result(path, result, hits)
+        for run, outcome in runner.map(Run.perform, waiting):
+            result, hits = run.failed(str(outcome)) if isinstance(outcome, Exception) else outcome
+            results.write_result(folder / "runs" / run.file_name, result, hits)
             if hits is None:
-                log.warning("%s failed: %s", runs[path], result.error)
+                log.warning("%s failed: %s", run, result.error)
             else:
                 scores = ", ".join(f"{name} {result.metrics[name]:.4f}" for name in ("P@1", "P@5"))
-                log.info("%s: %s, trained in %.1f s.", runs[path], scores, result.training_seconds)
+                log.info("%s: %s, trained in %.1f s.", run, scores, result.training_seconds)
             advance(1)
 
 

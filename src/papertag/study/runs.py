@@ -55,9 +55,12 @@ class Run:
         try:
             return self._measure(thread_count(threads))
         except PapertagError as error:
-            return self._result(error=str(error)), None
+            return self.failed(str(error))
         except Exception as error:
-            return self._result(error=f"{type(error).__name__}: {error}"), None
+            return self.failed(f"{type(error).__name__}: {error}")
+
+    def failed(self, cause: str) -> tuple[Result, None]:
+        return self._result(error=cause), None
 
     def _measure(self, threads: int) -> tuple[Result, Hits]:
         # Only a process's first run compiles, and that is no cost of its metadata.

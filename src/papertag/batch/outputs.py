@@ -1,0 +1,150 @@
+"""A folder with one output for each shard, and a hidden receipt for each finished output."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import orjson
+
+from papertag.batch.runner import running_on
+from papertag.batch.shards import Shard, digest_of, find_shards, with_updates
+from papertag.core import progress
+from papertag.core.atomic import replacing
+from papertag.core.errors import InputError, PapertagError, counted, some
+from papertag.core.version import __version__
+from papertag.formats.options import Options
+from papertag.formats.source import STANDARD_STREAM, PathLike
+
+log = logging.getLogger(__name__)
+
+
+class Task(Protocol):
+    """What is made of each shard. It is pickled, so it loads nothing large before `writer`."""
+
+    def fingerprint(self) -> object:
+        """All that the output depends on but the papers, as JSON values."""
+
+    def writer(self, threads: int) -> Callable[[Shard, Path], int]:
+        """A function that writes a whole output or none, and returns the number of papers."""
+
+
+class _Done(NamedTuple):
+    papers: int
+    was_kept: bool
+
+
+def write_shards(
+    task: Task,
+    paths: Sequence[PathLike],
+    reading: Options,
+    *,
+    out: PathLike,
+    suffix: str,
+    cluster: str | None,
+    threads: int | None,
+) -> int:
+    """Make the outputs that `out` lacks, and return the number of papers in them all."""
+    shards = find_shards(paths, reading)
+    if not shards:
+        raise PapertagError(f"there are no papers in {', '.join(map(str, paths))}")
+    folder = _Folder(_apart(out, paths), suffix, task)
+    targets = folder.targets(shards)
+    done, failed = [], []
+    with running_on(cluster, threads) as runner:
+        # The largest go first, or the last worker might start on one while the others idle.
+        shards = sorted(with_updates(shards, runner), key=_size, reverse=True)
+        with progress.task("Working on shards", sum(map(_size, shards))) as advance:
+            for number, (shard, outcome) in enumerate(runner.map(folder.complete, shards), 1):
+                if isinstance(outcome, PapertagError):
+                    place = "" if isinstance(outcome, InputError) else f"{shard}: "
+                    log.warning("A shard failed: %s%s", place, outcome)
+                    failed.append(str(shard.name))
+                else:
+                    done.append(outcome)
+                    if not outcome.was_kept:
+                        place, count = f"{number:,}/{len(shards):,}", outcome.papers
+                        log.info("%s %s: %s.", place, shard.name, counted(count, "paper"))
+                advance(_size(shard))
+    folder.tidy(targets)
+    papers, kept = sum(own.papers for own in done), sum(own.was_kept for own in done)
+    content = f"{counted(papers, 'paper')} in {counted(len(done), 'shard')}"
+    log.info("%s has %s: %s new, %s kept.", out, content, f"{len(done) - kept:,}", f"{kept:,}")
+    if failed:
+        raise PapertagError(
+            f"{len(failed):,} of {counted(len(shards), 'shard')} failed: {some(sorted(failed))}. "
+            "Put that right and run this again, which skips the finished ones"
+        )
+    return papers
+
+
+@dataclass(frozen=True)
+class _Folder:
+    path: Path
+    suffix: str
+    task: Task
+
+    def target(self, shard: Shard) -> Path:
+        return self.path / f"{str(shard.name).removesuffix('.gz')}{self.suffix}"
+
+    def targets(self, shards: Sequence[Shard]) -> set[Path]:
+        owners: dict[str, Shard] = {}
+        for shard in shards:
+            target = self.target(shard)
+            # Some file systems take no notice of case.
+            if (first := owners.setdefault(str(target).lower(), shard)) is not shard:
+                raise PapertagError(f"{first} and {shard} would both be written to {target}")
+        return set(map(self.target, shards))
+
+    def complete(self, shard: Shard, threads: int) -> _Done:
+        """The receipt holds the output's own digest, so a kill at any point leaves no false one."""
+        target = self.target(shard)
+        receipt = target.with_name(f".{target.name}.done")
+        causes = [__version__, self.task.fingerprint(), shard.fingerprint()]
+        source = hashlib.sha256(orjson.dumps(causes, option=orjson.OPT_SORT_KEYS)).hexdigest()
+        with suppress(OSError, LookupError, TypeError, ValueError):
+            known = orjson.loads(receipt.read_bytes())
+            if known["source"] == source and known["output"] == digest_of(target):
+                return _Done(int(known["papers"]), was_kept=True)
+        write = self.task.writer(threads)
+        if target.exists():
+            log.info("Replacing outputs that do not match this model, input and options.")
+            target.unlink(missing_ok=True)  # or it would pass for new if this shard failed
+        target.parent.mkdir(parents=True, exist_ok=True)
+        papers = write(shard, target)
+        with replacing(receipt) as file:
+            record = {"source": source, "output": digest_of(target), "papers": papers}
+            file.write(orjson.dumps(record))
+        return _Done(papers, was_kept=False)
+
+    def tidy(self, targets: set[Path]) -> None:
+        """Delete what killed workers left, and point out the outputs of other inputs."""
+        for folder in {target.parent for target in targets}:
+            for leftover in folder.glob(".*.????????.part"):
+                leftover.unlink(missing_ok=True)
+        outputs = {receipt.with_name(receipt.stem[1:]) for receipt in self.path.rglob(".?*.done")}
+        if others := sorted(str(file) for file in outputs - targets if file.exists()):
+            log.warning(
+                "The folder also has %s of other inputs or formats, which may repeat papers: %s",
+                counted(len(others), "output"),
+                some(others),
+            )
+
+
+def _apart(out: PathLike, inputs: Sequence[PathLike]) -> Path:
+    folder = Path(out).resolve()
+    if str(out) == STANDARD_STREAM or (folder.exists() and not folder.is_dir()):
+        raise PapertagError(f"cannot write shards to {out}: it is not a folder")
+    for path in (Path(own).resolve() for own in inputs):
+        if folder.is_relative_to(path) or path.is_relative_to(folder):
+            raise PapertagError(f"cannot write shards to {out}: it must lie apart from {path}")
+    return folder
+
+
+def _size(shard: Shard) -> int:
+    with suppress(OSError):  # for the worker to report
+        return shard.file.stat().st_size
+    return 0
