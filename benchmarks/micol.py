@@ -1,0 +1,80 @@
+"""What training gives `micol` over the untrained encoder. Level-0 labels are not suggested.
+
+python benchmarks/micol.py DATA [VARIANT...] [--dev] [--papers N]
+
+A variant is a list of settings, such as scorer=cross,patterns=PRP+PAP, or the word "default".
+Gains are over the untrained encoder with the same candidates, with a paired 95% interval.
+"""
+
+import argparse
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from corpora import row, split, timed
+
+import papertag
+from papertag.study.report.significance import bootstrap_interval
+
+CUTOFFS = (1, 3, 5)
+DEV_SHARE = 0.3
+SHARED = ("encoder", "length", "candidates", "language")  # what an untrained run reads too
+
+
+def precisions(tagged: papertag.Suggestions, papers: papertag.Corpus) -> np.ndarray:
+    """A row for each cut-off and a column for each paper."""
+    pairs = zip(tagged, papers, strict=True)
+    hits = [[tag.id in paper.labels for tag in got.tags] for got, paper in pairs]
+    return np.array([[sum(own[:k]) / k for own in hits] for k in CUTOFFS])
+
+
+def gain(differences: np.ndarray) -> str:
+    return "{:+.3f} ({:+.3f} to {:+.3f})".format(
+        differences.mean(), *bootstrap_interval(differences)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("variants", nargs="*", default=["scorer=none", "default"])
+    parser.add_argument("--corpus", default="openalex")
+    parser.add_argument("--encoder")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--dev", action="store_true", help="score a part of train, not test")
+    parser.add_argument("--papers", type=int, help="score at most this many, drawn at random")
+    options = parser.parse_intermixed_args()
+    train, test = split(options.data / options.corpus)
+    vocabulary = papertag.read_vocabulary(options.data / options.corpus / "vocab.tsv.gz")
+    levels = sorted({label.level for label in vocabulary} - {0})
+    random = np.random.default_rng(0)
+    if options.dev:
+        aside = random.random(len(train)) < DEV_SHARE
+        train, test = train[~aside], train[aside]
+    test = test[random.permutation(len(test))[: options.papers]]
+    learn = partial(papertag.train, train, vocabulary, method="micol", seed=options.seed)
+
+    def run(name: str, settings: dict[str, str], base: np.ndarray | None = None) -> np.ndarray:
+        training, model = timed(lambda: learn(encoder=options.encoder, settings=settings))
+        tagging, tagged = timed(lambda: model.tag(test, top=max(CUTOFFS), levels=levels))
+        own = precisions(tagged, test)
+        gains = [""] * len(CUTOFFS) if base is None else map(gain, own - base)
+        row(name, *own.mean(axis=1), *gains, f"{training:.0f}", f"{tagging:.0f}")
+        return own
+
+    @cache
+    def untrained(*shared: tuple[str, str]) -> np.ndarray:
+        settings = {"scorer": "untrained", **dict(shared)}
+        return run(",".join(map("=".join, settings.items())), settings)
+
+    metrics = [f"P@{k}" for k in CUTOFFS]
+    row("Variant", *metrics, *(f"Gain in {own}" for own in metrics), "Train, s", "Tag, s")
+    for variant in options.variants:
+        settings = dict(own.split("=", 1) for own in variant.split(",") if own != "default")
+        base = untrained(*((name, settings[name]) for name in SHARED if name in settings))
+        if settings.get("scorer") != "untrained":
+            run(variant, settings, base)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""The first stage: labels that a paper names, and labels whose text is like it."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from papertag.core.corpus import Corpus
+from papertag.core.rows import Rows
+from papertag.core.vocabulary import Vocabulary, frame_of
+from papertag.features.bm25 import Bm25
+from papertag.features.names import NameIndex
+from papertag.features.products import best_products, best_sums, heads, values_at
+from papertag.features.words import Words
+
+
+class Retriever:
+    def __init__(self, vocabulary: Vocabulary, language: str) -> None:
+        self._language, self._names = language, NameIndex.of(vocabulary, language)
+        parts = pl.concat_list("name", "synonyms", "description").list.join(" ")
+        self._bm25 = Bm25.of(
+            [Words(frame_of(vocabulary).select(parts).to_series(), language).stems]
+        )
+
+    def candidates(self, papers: Corpus, fill: int, allowed: np.ndarray) -> Rows:
+        """All named labels, then others until there are `fill`, each part in BM25's order."""
+        words = Words.of_papers(papers, self._language)
+        named = self._named(words, 2, allowed)
+        weights = self._bm25.weights
+        bm25 = replace(self._bm25, weights=weights.where(allowed[weights.columns]))
+        terms = bm25.terms(words.stems.merged(2))
+        found = best_sums([named, bm25.best(terms, fill)], len(allowed))
+        likeness = bm25.scores(terms, found)
+        scores = (values_at(named, found) + likeness / (1 + likeness)) / 2
+        found = heads(found.valued(scores), len(allowed))
+        return found.where((found.values >= 0.5) | (found.places < fill))
+
+    def named_in(self, texts: pl.Series, allowed: np.ndarray) -> Rows:
+        return self._named(Words(texts, self._language), 1, allowed)
+
+    def _named(self, words: Words, texts_per_row: int, allowed: np.ndarray) -> Rows:
+        """Only word for word: matching by stems doubles the lists, mostly with wrong labels."""
+        mentions, labels = self._names.mentions(words), self._names.labels.valued(1)
+        rows, phrases = (own[mentions.is_exact] for own in (mentions.texts, mentions.phrases))
+        shape = ((len(words.stems.starts) - 1) // texts_per_row, labels.height)
+        found = Rows.of_entries(rows // texts_per_row, phrases, 1, shape)
+        named = best_products(found, labels, labels.width, largest=True)
+        return named.where(allowed[named.columns])

@@ -1,0 +1,108 @@
+"""From untagged papers to pairs of texts, and from those to a scorer."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+import torch
+
+from papertag.core import vocabulary as vocabularies
+from papertag.core.corpus import Corpus, frame_of
+from papertag.core.errors import PapertagError, counted
+from papertag.core.vocabulary import Vocabulary
+from papertag.encoders import loop
+from papertag.encoders.devices import mixed_precision
+from papertag.encoders.pretrained import sizes
+from papertag.features import metapaths
+from papertag.features.metapaths import PATTERNS, Links
+from papertag.taggers.micol import texts
+from papertag.taggers.micol.retrieval import Retriever
+from papertag.taggers.micol.scorers import BiEncoder, CrossEncoder
+from papertag.taggers.micol.settings import MicolSettings
+from papertag.taggers.protocol import Recipe
+
+log = logging.getLogger(__name__)
+
+DEV_SHARE, MOST_DEV_PAIRS = 0.1, 1000
+
+
+def examples(papers: Corpus, vocabulary: Vocabulary, recipe: Recipe) -> list[list[str]]:
+    """The texts of the anchors, of their partners and, for a cross-encoder, of strangers."""
+    settings: MicolSettings = recipe.settings
+    whole, random = texts.of_papers(papers), np.random.default_rng(recipe.seed)
+    usable = (whole != "").to_numpy()
+    if usable.sum() < 3:
+        raise PapertagError(
+            f"micol learns from at least 3 papers with a title or an abstract, and there are "
+            f"{usable.sum()}. The method zeroshot needs none"
+        )
+    if not usable.all():
+        log.warning("Left out %s without title or abstract.", counted(np.sum(~usable), "paper"))
+    pairs = metapaths.sample(_links(papers, usable, recipe), settings.pairs, random)
+    log.info("Drew %s of papers by %s.", counted(len(pairs), "pair"), settings.patterns)
+    others = pairs[:, 1]
+    if settings.scorer == "cross":
+        others = np.append(others, metapaths.strangers(pairs, usable, random))
+    seconds = whole.gather(others)
+    if settings.partner != "text":
+        seconds = frame_of(papers)["title"].gather(others).replace("", None).fill_null(seconds)
+    if settings.partner == "label":
+        seconds = _as_labels(seconds, vocabulary, settings.language, random)
+    sides = (seconds.slice(first, len(pairs)) for first in range(0, len(others), len(pairs)))
+    return [side.to_list() for side in (whole.gather(pairs[:, 0]), *sides)]
+
+
+def train(scorer: BiEncoder | CrossEncoder, sides: Sequence[list[str]], recipe: Recipe) -> None:
+    """Leave `scorer` with the weights whose loss on the last pairs, kept aside, was lowest."""
+    settings: MicolSettings = recipe.settings
+    inputs, count = [scorer.pieces(side, settings.length) for side in sides], len(sides[0])
+    learned = count - min(int(DEV_SHARE * count), MOST_DEV_PAIRS)
+    dev = np.arange(learned, count)
+    dev_batches = np.split(dev, range(settings.batch_size, len(dev), settings.batch_size))
+
+    def loss(batch: np.ndarray, _: object = None) -> torch.Tensor:
+        return scorer.loss(*([side[number] for number in batch] for side in inputs))
+
+    def validate() -> float:
+        with mixed_precision(settings.mixed_precision):
+            return -float(sum(loss(batch) * len(batch) for batch in dev_batches)) / len(dev)
+
+    task = loop.Task(
+        name="Learning from pairs",
+        lengths=sizes(inputs[0][:learned]),
+        loss=loss,
+        validate=validate if len(dev) > 1 else None,
+    )
+    loop.train(scorer, task, settings, recipe.seed)
+
+
+def _links(papers: Corpus, usable: np.ndarray, recipe: Recipe) -> list[Links]:
+    permitted = [code for code, own in PATTERNS.items() if set(own.kinds) <= set(recipe.use)]
+    patterns = []
+    for code in recipe.settings.codes:
+        kinds = " and ".join(PATTERNS[code].kinds)
+        if code not in permitted:
+            cause = f"the pattern {code} needs {kinds}, which the choice of metadata leaves out"
+        elif (links := Links.of(papers, code, usable)).has_pairs():
+            patterns.append(links)
+            continue
+        else:
+            cause = f"the papers' {kinds} give no pairs for the pattern {code}"
+        if working := [own for own in permitted if Links.of(papers, own, usable).has_pairs()]:
+            raise PapertagError(
+                f"{cause}. Set patterns to one that has pairs: {', '.join(working)}"
+            )
+        raise PapertagError(f"{cause}, and no other has any. The method zeroshot needs no metadata")
+    return patterns
+
+
+def _as_labels(
+    titles: pl.Series, vocabulary: Vocabulary, language: str, random: np.random.Generator
+) -> pl.Series:
+    """In place of each title, the text of any one label that it names, if there is one."""
+    in_use = ~vocabularies.frame_of(vocabulary)["retired"].to_numpy()
+    named = Retriever(vocabulary, language).named_in(titles, in_use)
+    rows = np.flatnonzero(named.lengths)
+    labels = named.columns[named.starts[rows] + random.integers(named.lengths[rows])]
+    return titles.scatter(rows, texts.of_labels(vocabulary).gather(labels))
