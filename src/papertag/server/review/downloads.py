@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 import orjson
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from papertag.core.errors import PapertagError
 from papertag.core.paper import Paper
@@ -16,6 +16,8 @@ from papertag.formats.writing import write_papers, write_tags
 
 
 class Review(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
     line: str  # the paper as it was read: text, since JavaScript would round large numbers
     tags: list[Tag]
     done: bool

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, FastAPI, Form, HTTPException, Request, Response, UploadFile
+from pydantic import Json
 
 from papertag.core.labelling import LabelResolver
 from papertag.server.review import downloads, uploads
@@ -45,8 +46,8 @@ def static(name: str) -> Response:
 
 
 @_router.post("/review/read")
-def read(file: UploadFile, choices: Annotated[str, Form()] = "{}") -> dict[str, Any]:
-    return uploads.read(file.file, file.filename or "upload", uploads.Choices.parsed(choices))
+def read(file: UploadFile, choices: Annotated[Json[uploads.Choices], Form()]) -> dict[str, Any]:
+    return uploads.read(file.file, file.filename or "upload", choices)
 
 
 @_router.post("/review/models/{name}/labels")

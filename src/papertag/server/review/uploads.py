@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from papertag.core.errors import InputError, PapertagError
 from papertag.core.labelling import LabelResolver
@@ -35,13 +35,6 @@ class Choices(BaseModel):
     skip_bad: bool = False
     held_papers: int = 0
     held_bytes: int = 0
-
-    @classmethod
-    def parsed(cls, text: str) -> "Choices":
-        try:
-            return cls.model_validate_json(text)
-        except ValidationError as error:
-            raise PapertagError(f"choices: {error.errors()[0]['msg']}") from error
 
 
 def read(upload: BinaryIO, name: str, choices: Choices) -> dict[str, Any]:

@@ -10,7 +10,7 @@ const BATCH = 64;
 const WITH_PAPERS = ["training", "ris", "bib"];
 const form = $("download-dialog").querySelector("form");
 
-/** Each paper's review, made now for those never opened, so that opening one changes no file. */
+/** Each paper's review. Those never opened get one now, with suggestions only if asked to `fill`. */
 async function allReviews(entries, fill, report) {
   const { model } = session;
   const reviews = entries.map((entry) => reviewOf(entry));
@@ -31,8 +31,8 @@ function sent(entry, review, format, fill) {
   const done = stateOf(review) === "done";
   const likely = fill && !done ? review.tags.filter((tag) => !tag.decision && tag.score >= LIKELY) : [];
   const whole = WITH_PAPERS.includes(format);
-  const tags = [...accepted(review), ...likely].map(({ id, name, score = 1, evidence }) => (
-    { id, name, score, ...(!whole && { evidence }) }
+  const tags = [...accepted(review), ...likely].map(({ id, name, own, score = 1, evidence }) => (
+    own ? { id, name, score: 1 } : { id, name, score, ...(!whole && { evidence }) }
   ));
   return { line: whole ? entry.line : JSON.stringify({ id: entry.paper.id }), tags, done };
 }
@@ -53,10 +53,11 @@ form.onchange = showOptions;
 $("download").onclick = async () => {
   const entries = [...session.entries];
   const started = countOf("started") ? `, and ${number(countOf("started"))} in progress` : "";
+  const model = session.models.length > 1 ? ` with ${session.model.name}` : "";
   const level = session.model.calibrated ? `a probability of ${100 * LIKELY}%` : `a score of ${LIKELY}`;
   $("fill").lastChild.textContent = `For papers not reviewed yet, add undecided tags with ${level} or more`;
   showOptions();
-  const summary = `${number(countOf("done"))} of ${counted(entries.length, "paper")} reviewed${started}.`;
+  const summary = `${number(countOf("done"))} of ${counted(entries.length, "paper")} reviewed${model}${started}.`;
   const answer = await ask("download-dialog", summary);
   if (!answer) return;
   const { format } = answer;

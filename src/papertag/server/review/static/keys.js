@@ -1,4 +1,4 @@
-// Reviewing by keyboard. Keys do nothing in a field, a dialog or the bar at the top.
+// Reviewing by keyboard. The keys can be switched off, since dictation would set them going.
 
 import { $, say } from "./dom.js";
 import { currentTag, decide, session } from "./session.js";
@@ -23,10 +23,7 @@ const KEYS = {
   a: () => decideAndGoOn("accepted"),
   r: () => decideAndGoOn("rejected"),
   t: () => $("search").focus(),
-  u: () => {
-    $("undo").click();
-    goTo(session.cursor);
-  },
+  u: press("undo"),
   d: press("done"),
   n: press("next"),
   p: press("previous"),
@@ -35,9 +32,9 @@ const KEYS = {
 const AMONG_TAGS = { ArrowDown: "j", ArrowUp: "k", ArrowRight: "n", ArrowLeft: "p" };
 
 addEventListener("keydown", (event) => {
-  const { target, key = "" } = event;
+  const { target, key } = event;
   if ($("desk").hidden || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target.closest("input, dialog[open], #bar")) return;
+  if (!$("use-keys").checked || target.closest("#search, dialog[open]")) return;
   const letter = (target.closest("#verdict") && AMONG_TAGS[key]) || key.toLowerCase();
   if (!KEYS[letter]) return;
   event.preventDefault();

@@ -38,10 +38,7 @@ on(["papers"], () => {
   showModels();
   show(session.entries.length ? "desk" : "welcome");
 });
-$("model").onchange = ({ target }) => {
-  chooseModel(target.value);
-  if (!$("desk").hidden && !target.matches(":focus-visible")) $("verdict").focus({ preventScroll: true });
-};
+$("model").onchange = ({ target }) => chooseModel(target.value);
 $("add").onclick = () => show("welcome");
 $("back").onclick = () => show("desk");
 begin();

@@ -19,8 +19,8 @@ on(["paper"], () => {
   $("authors").textContent = more > 0 ? `${authors} and ${number(more)} more` : authors;
   $("venue").textContent = [nameOf(paper.venue), paper.year, paper.doi].filter(Boolean).join(" · ");
   $("keywords").textContent = unknown.length ? `Keywords outside the vocabulary: ${unknown.join("; ")}` : "";
-  $("previous").disabled = place === 1;
-  $("next").disabled = place === count;
+  $("previous").setAttribute("aria-disabled", place === 1); // `disabled` would lose the focus
+  $("next").setAttribute("aria-disabled", place === count);
   $("paper").scrollTop = 0;
   scrollTo(0, 0);
 });

@@ -18,7 +18,7 @@ function option(label, place) {
     "li",
     { id: `match-${place}`, role: "option", onclick: () => choose(label) },
     element("span", { dir: "auto" }, label.name, synonym && element("small", {}, ` for “${label.matched}”`)),
-    element("p", { class: "path" }, pathOf(label)),
+    pathOf(label),
   );
 }
 

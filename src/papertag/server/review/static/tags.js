@@ -15,7 +15,9 @@ const SOURCES = new Map(Object.entries({
   related: "Related tags",
 }));
 
-export const pathOf = (label) => (label.path ?? []).map((ancestor) => ancestor.name).join(" › ");
+export function pathOf({ path = [] }) {
+  return element("p", { class: "path" }, path.map(({ name }) => element("span", {}, name)));
+}
 
 function scoreOf(tag) {
   if (!isSuggested(tag)) return null;
@@ -29,7 +31,7 @@ function reason(evidence) {
   const items = evidence.items.map((item) => element("li", { title: item }, element(kind, {}, item)));
   return [
     element("dt", {}, SOURCES.get(evidence.source) ?? evidence.source),
-    element("dd", { class: evidence.source }, element("ul", {}, items)),
+    element("dd", { class: SOURCES.has(evidence.source) ? evidence.source : "" }, element("ul", {}, items)),
   ];
 }
 
@@ -56,7 +58,7 @@ function row(tag, place) {
     score && meter,
     button(place, "accepted", "Accept"),
     button(place, "rejected", "Reject"),
-    element("p", { class: "path" }, pathOf(tag)),
+    pathOf(tag),
     tag.evidence?.length && element("dl", { "aria-label": "Evidence" }, tag.evidence.flatMap(reason)),
   );
 }
@@ -121,5 +123,6 @@ $("reopen").onclick = reopen;
 $("done").onclick = () => finish() || $("download").click();
 $("undo").onclick = () => {
   undo();
+  goTo(session.cursor);
   say("Undone.");
 };

@@ -1,0 +1,152 @@
+import gzip
+import json
+import re
+from pathlib import Path
+
+import pytest
+from fastapi.testclient import TestClient
+
+import papertag
+from papertag.server.app import create_app
+from papertag.server.review import routes, uploads
+
+RIS = "TY  - JOUR\nID  - a\nTI  - Café plants\nZZ  - odd field\nKW  - own\nER  - \n"
+BIB = "@article{a,\n  title = {Caf{\\'e} plants},\n  odd = {field}\n}\n"
+BOTANY = {"id": "T1", "name": "botany", "score": 0.75}
+ADDED = {"id": "T2", "name": "chemistry", "score": 1}
+
+
+@pytest.fixture(scope="module")
+def client(review_models):
+    return TestClient(create_app(review_models[1:]), base_url="http://127.0.0.1")
+
+
+def read(client, content, name="my file.ris", **choices):
+    files = {"file": (name, content.encode() if isinstance(content, str) else content)}
+    answer = client.post("/review/read", files=files, data={"choices": json.dumps(choices)})
+    assert answer.status_code == 200, answer.text
+    return answer.json()
+
+
+def download(client, kind, *reviews):
+    reviews = [{"line": line, "tags": tags, "done": done} for line, tags, done in reviews]
+    return client.post("/review/models/plain/download", json={"format": kind, "reviews": reviews})
+
+
+def test_the_page_is_served_under_a_strict_policy_and_is_not_public_api(client):
+    page = client.get("/")
+    assert "default-src 'none'" in page.headers["content-security-policy"]
+    assert "unsafe" not in page.headers["content-security-policy"]
+    assert client.get("/static/main.js").headers["content-type"].startswith("text/javascript")
+    assert client.get("/static/routes.py").status_code == 404
+    assert not [path for path in client.get("/openapi.json").json()["paths"] if "review" in path]
+
+
+def test_the_page_states_the_limit_that_the_server_has():
+    page = (Path(routes.__file__).parent / "static" / "index.html").read_text("utf-8")
+    assert f"Up to {uploads.MAX_PAPERS:,} papers" in page
+
+
+@pytest.mark.parametrize(
+    "content", [RIS, BIB, "Title,Year\nCafé plants,2001\n", gzip.compress(RIS.encode(), mtime=0)]
+)
+def test_an_upload_is_recognised_by_its_content(client, content):
+    [line] = read(client, content, "export")["lines"]
+    assert json.loads(line)["title"] == "Café plants"
+
+
+@pytest.mark.parametrize(
+    ("name", "made_id"),
+    [("a b.csv", "a b.csv:1"), ("x/y.csv", "x_y.csv:1"), ("..", "upload:1"), ("肺" * 200, None)],
+)
+def test_any_file_name_will_do(client, name, made_id):
+    [line] = read(client, "Title,Year\nRoots,2001\n", name)["lines"]
+    assert json.loads(line)["id"] == (made_id or "肺" * 60 + ":1")
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy", "choice"),
+    [
+        (RIS.encode("cp1252"), "encoding", "cp1252"),
+        (RIS.encode("utf-16"), "encoding", "utf-16"),
+        ('{"id": 1, "title": "Café plants"}\n{"id":\n', "skip_bad", True),
+        ("doi,year,Sujet\n10.1/a,2001,Café plants\n", "columns", {"title": "Sujet"}),
+    ],
+)
+def test_an_error_names_the_users_file_and_a_remedy_that_works(client, content, remedy, choice):
+    refused = read(client, content, "mine: 1.txt")
+    assert re.match(r"mine: 1\.txt[,:] ", refused["error"])
+    assert "--" not in refused["error"]
+    assert refused["remedy"] == remedy
+    [line] = read(client, content, **{remedy: choice})["lines"]
+    assert json.loads(line)["title"] == "Café plants"
+
+
+def test_warnings_name_the_users_file_and_reach_only_their_request(client):
+    [warning] = read(client, '{"id": 1}\n{"id":\n', "mine.jsonl", skip_bad=True)["warnings"]
+    assert warning.startswith("Skipped 1 bad record. The first was in mine.jsonl, line 2")
+    assert read(client, RIS)["warnings"] == []
+
+
+def test_empty_files_and_those_past_the_limits_are_refused(client):
+    assert read(client, "")["error"] == "my file.ris: there are no papers in it"
+    assert len(read(client, RIS * 2, held_papers=uploads.MAX_PAPERS - 2)["lines"]) == 2
+    for held in ({"held_papers": uploads.MAX_PAPERS - 1}, {"held_bytes": uploads.MAX_BYTES - 9}):
+        assert "at most 5,000 papers and 30 MB" in read(client, RIS * 2, **held)["error"]
+
+
+def test_labels_are_found_by_id_or_name(client):
+    found = client.post("/review/models/plain/labels", json=["T1", "BOTANY", "other"]).json()
+    assert found == [{"id": "T1", "name": "botany"}] * 2 + [None]
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "csv", "tsv", "xlsx", "parquet"])
+def test_tags_are_read_back_from_each_format(client, tmp_path, kind):
+    reviews = [([BOTANY, ADDED], True), ([], True), ([], False)]
+    answer = download(client, kind, *(('{"id": "same"}', *review) for review in reviews))
+    (path := tmp_path / f"tags.{kind}").write_bytes(answer.content)
+    tagged, empty, waiting = papertag.read_tags(path)
+    assert [(tag.id, tag.score) for tag in tagged.tags] == [("T2", 1), ("T1", 0.75)]
+    assert (empty.reason, waiting.reason) == ("no tag was accepted", "not reviewed yet")
+
+
+@pytest.mark.parametrize(
+    ("kind", "record", "added"),
+    [("ris", RIS, "KW  - botany\n"), ("bib", BIB, ",\n  keywords = {botany}")],
+)
+def test_records_gain_keywords_and_keep_all_else(client, kind, record, added):
+    [line] = read(client, record)["lines"]
+    written = download(client, kind, (line, [BOTANY], True)).text
+    assert added in written
+    assert written.replace(added, "").strip() == record.strip()
+
+
+@pytest.mark.parametrize(
+    ("own", "tags", "done", "labels", "original"),
+    [
+        (None, [BOTANY], True, ["T1"], None),
+        (None, [], True, [], None),
+        (None, [], False, None, None),
+        (None, [BOTANY], False, None, None),
+        ([], [], False, [], None),
+        (["T0"], [BOTANY], False, ["T0"], None),
+        (["T0"], [BOTANY], True, ["T1"], ["T0"]),
+        (["botany", "roots"], [BOTANY], False, None, ["botany", "roots"]),
+    ],
+)
+def test_only_whole_reviews_are_trained_on(client, own, tags, done, labels, original):
+    line = json.dumps({"id": "a", "labels": own, "large": 2**60 + 1, "original_record": {}})
+    paper = download(client, "training", (line, tags, done)).json()
+    assert (paper["labels"], paper.get("original_labels")) == (labels, original)
+    assert paper["large"] == 2**60 + 1
+    assert "original_record" not in paper
+
+
+def test_bad_requests_are_told_the_cause(client):
+    for kind, line, cause in [("doc", "{}", "format"), ("csv", "{", "JSON"), ("csv", "{}", "id")]:
+        answer = download(client, kind, (line, [], True))
+        assert answer.status_code == 400
+        assert cause in answer.json()["detail"]
+    answer = client.post("/review/read", files={"file": ("a", b"")}, data={"choices": "{"})
+    assert answer.status_code == 400
+    assert client.post("/review/models/other/labels", json=[]).status_code == 404
