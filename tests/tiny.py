@@ -40,4 +40,19 @@ def bert(folder, *, head=False, width=64, seed=0):
 
 
 def masked_bert(folder):
-    return bert(folder, head=True)
+    """A masked LM set by hand: it fills a gap with the topic names that stand around it."""
+    sizes = {"hidden_size": 16, "intermediate_size": 1, "max_position_embeddings": 64}
+    config = BertConfig(vocab_size=len(PIECES), num_hidden_layers=1, num_attention_heads=1, **sizes)
+    model = BertForMaskedLM(config).requires_grad_(False)
+    for name, weights in model.named_parameters():
+        weights.fill_(name.endswith("LayerNorm.weight"))
+        if name.endswith(
+            ("value.weight", "attention.output.dense.weight", "transform.dense.weight")
+        ):
+            torch.nn.init.eye_(weights)
+    axes = [planted.TOPICS.index(own) if own in planted.TOPICS else 6 for own in PIECES]
+    model.get_input_embeddings().weight.copy_(torch.eye(16)[axes])
+    model.cls.predictions.bias.copy_(torch.linspace(0, -1, len(PIECES)))  # no ties
+    model.save_pretrained(folder)
+    BertTokenizer(vocab={piece: n for n, piece in enumerate(PIECES)}).save_pretrained(folder)
+    return folder

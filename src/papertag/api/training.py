@@ -69,7 +69,7 @@ def train(
     directories = [Directory.fit(corpus, kind) for kind in recipe.use if tagger.tags_by_metadata]
     model = Model(vocabulary, recipe, fitted, len(corpus), counts, directories)
     # This compiles what tagging needs, so the user waits only once.
-    model.tag(corpus[:1] or [Paper("", next(iter(vocabulary)).name)], threads=1)
+    model.tag(corpus[:1] or [Paper("1", next(iter(vocabulary)).name)], threads=1)
     return model
 
 
