@@ -138,3 +138,12 @@ def test_a_dead_address(model, works, out, monkeypatch):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(PapertagError, match=f"cannot reach {address}"):
             tag_shards(model, works, out=out, cluster=address)
+
+
+def test_a_scheduler_that_goes_away(monkeypatch, caplog):
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 2)
+    with clusters.local_cluster(0) as empty, running_on(empty.scheduler_address, 1) as runner:
+        empty.close()
+        with pytest.raises(PapertagError, match="lost the connection"):
+            list(runner.map(Counted(), [0]))
+    assert "no workers yet" in caplog.text

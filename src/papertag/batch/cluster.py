@@ -11,6 +11,7 @@ from uuid import uuid4
 
 import dask.config
 from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
+from distributed.utils import silence_logging_cmgr
 
 from papertag.batch import worker
 from papertag.batch.runner import JobError, Result, Runner, Unit
@@ -39,6 +40,8 @@ def connected(address: str, threads: int | None) -> Iterator[Runner]:
         if address == "local":
             workers = max(1, thread_count(None) // (threads or 1))
             address = stack.enter_context(local_cluster(workers)).scheduler_address
+        # Dask would print tracebacks for the faults that are reported here.
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         client = stack.enter_context(_client(address))
         if present := len(client.nthreads()):
             log.info("The cluster at %s has %s.", address, counted(present, "worker"))
@@ -98,7 +101,12 @@ class _DaskRunner(Runner):
                 for future in as_completed(waiting, loop=self._client.loop):
                     unit = waiting.pop(future)
                     yield unit, self._outcome(future, unit)
-        except (CancelledError, OSError) as error:
+        except Exception as error:
+            is_lost = (
+                isinstance(error, CancelledError | OSError) or self._client.status != "running"
+            )
+            if not is_lost:
+                raise
             cause = "lost the connection to the cluster. What is finished is kept: run this again"
             raise PapertagError(cause) from error
 
