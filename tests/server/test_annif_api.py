@@ -77,6 +77,8 @@ def test_a_batch_keeps_order_and_ids(api):
         (b"text=%00", "NUL"),
         (b"text=a&metadata_year=soon", '"year"'),
         (b"a=b&" * 1000, "more fields"),
+        (b"text=&metadata_Authors=" + b"a;" * 10_001, "10,000"),
+        (b"text=" + b"%41" * 2_000_001, "limit of 2 MB"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -91,6 +93,7 @@ def test_other_errors_are_annifs(api, cause):
     assert len(batch([{"text": "a"}] * 32).json()) == 32
     assert cause(batch([{"text": "a"}] * 33)) == "too many items - 'documents'"
     assert "documents[0].metadata.a" in cause(batch([{"text": "", "metadata": {"a": ["b"]}}]))
+    assert "more keys" in cause(batch([{"text": "", "metadata": dict.fromkeys(range(1001))}]))
     assert "urlencoded" in cause(api.post(f"{PROJECT}/suggest", json={"text": "a"}), 415)
     assert "learning" in cause(api.post(f"{PROJECT}/learn", json=[]), 403)
     detected = api.post("/v1/detect-language", json={"text": "a", "languages": ["en"]})

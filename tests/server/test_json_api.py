@@ -92,6 +92,8 @@ def test_other_bad_requests(api, cause):
     assert "application/json" in cause(api.post(TAG, data={"papers": "[]"}), 415)
     compressed = {"content-encoding": "gzip"}
     assert "compressed" in cause(api.post(TAG, json={"papers": []}, headers=compressed), 415)
+    tiny_values = b'{"papers": [{"a": [%s0]}]}' % (b"[]," * 500_000)
+    assert "brackets" in cause(api.post(TAG, content=tiny_values, headers=JSON), 413)
     assert "'planted'" in cause(api.post("/api/models/other/tag", json={"papers": []}), 404)
     assert "no GET /api/other" in cause(api.get("/api/other"), 404)
     assert "no GET" in cause(api.get(TAG), 405)

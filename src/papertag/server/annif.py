@@ -19,7 +19,7 @@ from papertag.server import annif_schemas as schemas
 from papertag.server import limits
 from papertag.server.answers import PROBLEMS, Refusal, answer
 from papertag.server.models import Served
-from papertag.server.reading import FORM, JsonRoute, read_form, read_papers
+from papertag.server.reading import FORM, JsonRoute, check_links, read_form, read_papers
 
 _PREFIX = "metadata_"
 _FORM_BODY = {"content": {FORM: {"schema": schemas.SuggestForm.model_json_schema()}}}
@@ -94,7 +94,10 @@ async def detect_language() -> Response:
 
 
 def _served(request: Request, project_id: str) -> Served:
-    return request.app.state.models.get(project_id, "Project")
+    try:
+        return request.app.state.models.get(project_id)
+    except Refusal:
+        raise Refusal(404, f"Project '{project_id}' not found", "Project not found") from None
 
 
 async def _hits(
@@ -120,6 +123,7 @@ def _hits_of(served: Served, language: str | None, paper: TaggedPaper) -> list[d
 
 
 def _paper(record: dict[str, Any], made_id: str) -> Paper:
+    check_links(record["metadata"])
     fields.respell(record["metadata"], {"references"})
     cited = re.split("[;|]", record["metadata"].pop("references", ""))
     paper = paper_of(record, made_id)

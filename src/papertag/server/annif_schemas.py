@@ -1,8 +1,9 @@
 """The shapes of Annif's REST API."""
 
 from datetime import datetime
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from papertag.server import limits
 
@@ -28,11 +29,19 @@ class Document(BaseModel):
         "Separate authors and references with `;`.",
     )
 
+    @field_validator("metadata", mode="before")
+    @classmethod
+    def _count_keys(cls, value: Any) -> Any:
+        """Pydantic would count them only after it has built a complaint about each."""
+        if isinstance(value, dict) and len(value) > limits.KEYS:
+            raise ValueError(f"more keys than the limit of {limits.KEYS:,}")
+        return value
+
 
 class Documents(BaseModel):
     model_config = ConfigDict(strict=True)
 
-    documents: list[Document] = Field(max_length=limits.ANNIF_DOCUMENTS)
+    documents: list[Document] = Field(max_length=limits.ANNIF_DOCUMENTS, fail_fast=True)
 
 
 class Hit(BaseModel):

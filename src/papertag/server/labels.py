@@ -56,7 +56,7 @@ class LabelIndex:
 
     def _matches(self, query: str) -> Iterator[tuple[int, str]]:
         for entry in self._entries_for(query):
-            yield int(self._labels[entry]), self._texts[int(entry)]
+            yield int(self._labels[entry]), self._texts[entry]
         if (position := self._positions.get(query)) is not None and not self._retired[position]:
             yield position, query
 
@@ -67,13 +67,13 @@ class LabelIndex:
         equal = np.sort(self._whole.between(key, key + "\0")).tolist()
         # "C", "C#" and "C++" have one key.
         yield from sorted(equal, key=lambda entry: self._texts[entry].upper() != query.upper())
-        yield from np.sort(self._whole.between(key, key + _LAST_CHARACTER))
+        yield from map(int, np.sort(self._whole.between(key, key + _LAST_CHARACTER)))
         has_all = np.ones(len(self._labels), bool)
         for word in set(key.split()):
             has_word = np.zeros_like(has_all)
             has_word[self._words.between(word, word + _LAST_CHARACTER)] = True
             has_all &= has_word
-        yield from np.flatnonzero(has_all)
+        yield from map(int, np.flatnonzero(has_all))
 
 
 class _Sorted:

@@ -4,11 +4,12 @@ MB = 1_000_000
 
 BODY = 20 * MB
 REVIEW_BODY = 50 * MB
+JSON_MARKS = 1_000_000  # commas and opening brackets, which bound the number of values
 UPLOAD_SECONDS = 300
 PAPERS = 256
 ANNIF_DOCUMENTS = 32
 PAPER = 2 * MB  # as JSON
-LINKS = 10_000  # a paper's authors, its references, or its labels
+LINKS = 10_000  # a paper's authors, and its references
 KEYS = 1000  # of a form or an object, and the entries of a filter
 TOP = 100
 QUERY = 200  # characters

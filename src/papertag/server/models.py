@@ -52,10 +52,10 @@ class Models:
     def __iter__(self) -> Iterator[Served]:
         return iter(self._served.values())
 
-    def get(self, name: str, noun: str = "Model") -> Served:
+    def get(self, name: str) -> Served:
         if name not in self._served:
-            cause = f"{noun} {reprlib.repr(name)} not found. There is: {some(self._served, 10)}"
-            raise Refusal(404, cause, f"{noun} not found")
+            cause = f"no model is named {reprlib.repr(name)}. Served are: {some(self._served, 10)}"
+            raise Refusal(404, cause)
         return self._served[name]
 
     def refresh(self) -> None:

@@ -1,6 +1,7 @@
 """From a request's body to papers, within the limits."""
 
 import asyncio
+import re
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
@@ -18,6 +19,7 @@ from papertag.server.answers import Refusal
 Result = TypeVar("Result")
 
 FORM = "application/x-www-form-urlencoded"
+_TOO_LARGE = f"larger than the limit of {limits.PAPER // limits.MB} MB"
 
 
 class JsonRoute(APIRoute):
@@ -35,8 +37,13 @@ class JsonRoute(APIRoute):
 
 class _JsonRequest(Request):
     async def json(self) -> Any:
+        body = await self.body()
+        # The parser holds the GIL, so millions of tiny values would stall every other request.
+        if sum(map(body.count, b",[{")) > limits.JSON_MARKS:
+            limit = f"{limits.JSON_MARKS:,} commas and opening brackets"
+            raise Refusal(413, f"the body has more than the limit of {limit}")
         try:
-            value = orjson.loads(await self.body())
+            value = orjson.loads(body)
         except orjson.JSONDecodeError as error:
             place = f"line {error.lineno}, column {error.colno}"
             raise Refusal(400, f"the body is not valid JSON at {place} ({error.msg})") from error
@@ -49,6 +56,8 @@ async def read_form(request: Request) -> dict[str, str]:
     """Starlette's own reader would replace bad bytes without a word."""
     _check_type(request, FORM)
     body = await request.body()
+    if len(body) > len("%20") * limits.PAPER:
+        raise PapertagError(f"the form's paper is {_TOO_LARGE}")
     if body.count(b"&") >= limits.KEYS:
         raise PapertagError(f"the form has more fields than the limit of {limits.KEYS:,}")
 
@@ -70,7 +79,7 @@ async def read_papers(
         try:
             size = _checked_size(record)
             # A bare number could be the id of a training paper, and so bring in its citations.
-            return _check_links(convert(record, f"request:{number}")), size
+            return convert(record, f"request:{number}"), size
         except PapertagError as error:
             raise PapertagError(f"paper {number}: {error}") from error
 
@@ -85,11 +94,15 @@ async def computed(work: Callable[[], Result], *, aside: bool) -> Result:
     return await asyncio.to_thread(work) if aside else work()
 
 
-def _check_links(paper: Paper) -> Paper:
-    for kind in ("authors", "references", "labels"):
-        if len(getattr(paper, kind) or ()) > limits.LINKS:
-            raise PapertagError(f"it has more {kind} than the limit of {limits.LINKS:,}")
-    return paper
+def check_links(record: dict[str, Any]) -> None:
+    """Count a paper's authors and references, before the slow work of reading each."""
+    for key, value in record.items():
+        if (kind := key.strip().lower()) in ("authors", "author", "references"):
+            entries = (
+                re.split("[;|]", value, maxsplit=limits.LINKS) if type(value) is str else value
+            )
+            if type(entries) is list and len(entries) > limits.LINKS:
+                raise PapertagError(f'"{kind}" has more than the limit of {limits.LINKS:,} entries')
 
 
 def _checked_size(record: Any) -> int:
@@ -100,7 +113,7 @@ def _checked_size(record: Any) -> int:
     except orjson.JSONEncodeError:
         raise PapertagError(fields.TOO_DEEP) from None
     if len(written) > limits.PAPER:
-        raise PapertagError(f"it is larger than the limit of {limits.PAPER // limits.MB} MB")
+        raise PapertagError(f"it is {_TOO_LARGE}")
     if rb"\u0000" in written.replace(rb"\\", b""):
         raise PapertagError("it holds a NUL character, so it is not text")
     return len(written)

@@ -12,7 +12,7 @@ from papertag.formats import fields, papers_jsonl
 from papertag.server import limits, schemas
 from papertag.server.answers import PROBLEMS, answer
 from papertag.server.labels import LabelIndex
-from papertag.server.reading import JsonRoute, computed, read_papers
+from papertag.server.reading import JsonRoute, check_links, computed, read_papers
 
 _FEW_TAGS = 200  # are written out on the event loop
 
@@ -67,6 +67,7 @@ async def check_health(request: Request) -> Response:
 
 
 def _paper(record: dict[str, Any], made_id: str) -> Paper:
+    check_links(record)
     fields.respell(record, {"id"})
     return papers_jsonl.paper_of(record | {"id": fields.text(record.get("id"), "id") or made_id})
 

@@ -26,7 +26,8 @@ def serve(paths: Sequence[Path], host: str, port: int, token: str | None) -> Non
         app = create_app(paths, token)
         for handler in logging.getLogger("papertag").handlers:
             handler.addFilter(Hourly())
-        announce([served.name for served in app.state.models], *listener.getsockname()[:2], token)
+        address, port = listener.getsockname()[:2]
+        announce([served.name for served in app.state.models], address, port, token)
         config = uvicorn.Config(
             app,
             ws="none",
