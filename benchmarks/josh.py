@@ -20,7 +20,6 @@ SEEDS = (0, 1, 2)
 VARIANTS = {
     "`josh`": {},
     "with the published margins": {"margin": 0.25, "category_margin": 0.9},
-    "with `parent_share=0`": {"parent_share": 0},
 }
 SHOWN = ["Robotics", "Routing", "Genetic Algorithms", "Garbage Collection", "Encryption", "Java"]
 

@@ -47,7 +47,7 @@ def random_tree(random, size):
         [str(random.integers(n))] if n and random.random() < 0.7 else [] for n in range(size)
     ]
     vocabulary = Vocabulary(Label(str(n), parents=own) for n, own in enumerate(parents))
-    return Tree.of(vocabulary, random.random(size) < 0.8)
+    return Tree.of(vocabulary, np.flatnonzero(random.random(size) < 0.8))
 
 
 def children_of(tree, parent):

@@ -85,7 +85,7 @@ class Josh(Tagger):
         seeds = vectors.terms.seeds(Names.of(vocabulary, self.settings.language))
         trained = vectors.of_labels.any(axis=1, keepdims=True)
         placed = np.where(trained, vectors.of_labels, unit(seeds.to_scipy() @ vectors.of_terms))
-        placed = Tree.of(vocabulary, placed.any(axis=1)).filled(placed)[:-1]
+        placed = Tree.of(vocabulary, np.flatnonzero(placed.any(axis=1))).filled(placed)[:-1]
         return replace(self, vectors=replace(vectors, of_labels=placed), vocabulary=vocabulary)
 
     def state(self) -> State:
@@ -98,7 +98,7 @@ class Josh(Tagger):
 
     @cached_property
     def _tree(self) -> Tree:
-        return Tree.of(self.vocabulary, self.vectors.of_labels.any(axis=1))
+        return Tree.of(self.vocabulary, np.flatnonzero(self.vectors.of_labels.any(axis=1)))
 
 
 @kernel
@@ -121,4 +121,5 @@ def _rank(
         for node in tree.nodes:
             masses[tree.parents[node]] += parent_share * masses[node]
             if allowed[node]:
-                offer(labels, scores, row, node, np.float32(masses[node] / total))
+                # Rounded first, so that ties break the same way for any `top`.
+                offer(labels, scores, row, node, float(np.float32(masses[node] / total)))

@@ -23,7 +23,7 @@ from papertag.taggers.josh.tree import Tree, unit
 log = logging.getLogger(__name__)
 
 _SUBSAMPLING = 1e-3
-_EPOCH_SIZE, _MOST_PASSES = 500_000, 10  # a small corpus is read again, up to this many terms
+_EPOCH_SIZE, _MOST_PASSES = 500_000, 4  # a small corpus is read again, up to this many terms
 _CHUNK = 512  # papers read at one learning rate
 _MOST_PAIRS = 5_000_000_000  # of a category and a term, which every epoch compares
 
@@ -55,7 +55,7 @@ def embed(
     stems = [Words.of_papers(batch, settings.language).stems for batch in papers.batches()]
     terms = Terms.fit(stems, names, settings.min_count)
     seeds = terms.seeds(names)
-    tree = Tree.of(vocabulary, seeds.lengths > 0)
+    tree = Tree.of(vocabulary, np.flatnonzero(seeds.lengths))
     _report(vocabulary, tree, seeds, settings.min_count)
     text = _concatenated([terms.find(own).merged(2) for own in stems])
     random = np.random.default_rng(seed)
