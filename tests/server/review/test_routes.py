@@ -97,7 +97,8 @@ def test_empty_files_and_those_past_the_limits_are_refused(client):
 
 def test_labels_are_found_by_id_or_name(client):
     found = client.post("/review/models/plain/labels", json=["T1", "BOTANY", "other"]).json()
-    assert found == [{"id": "T1", "name": "botany"}] * 2 + [None]
+    path = [{"id": "science", "name": "Natural science"}]
+    assert found == [{"id": "T1", "name": "botany", "path": path}] * 2 + [None]
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "csv", "tsv", "xlsx", "parquet"])

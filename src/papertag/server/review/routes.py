@@ -53,8 +53,9 @@ def read(file: UploadFile, choices: Annotated[Json[uploads.Choices], Form()]) ->
 @_router.post("/review/models/{name}/labels")
 def labels(name: str, request: Request, written: Annotated[list[str], Body()]) -> list[Any]:
     """What the labels that papers came with are in the model's vocabulary, or null."""
-    resolver = _resolver(request.app.state.models.get(name).model.vocabulary)
-    return [uploads.known_label(label, resolver) for label in written]
+    served = request.app.state.models.get(name)
+    found = (uploads.known_label(label, _resolver(served.model.vocabulary)) for label in written)
+    return [label and {**label, "path": served.labels.path(label["id"])} for label in found]
 
 
 @_router.post("/review/models/{name}/download")
