@@ -60,7 +60,17 @@ def test_untagged_tagless_missing_and_unmatched_papers():
 def test_repeated_labels_count_once():
     gold = papers(p=["a", "<a>", "APPLE", "b"])
     metrics = evaluate_tags(tags(p="aab"), gold, vocabulary=VOCABULARY, k=[2]).metrics
-    assert set(metrics.values()) == {1}
+    assert metrics.pop("MRR") == 0.75 and set(metrics.values()) == {1}
+
+
+def test_example_f1_is_of_the_tags_that_pass_the_cut_off(model):
+    scored, gold = [TaggedPaper("p", [Tag("a", "", 0.9), Tag("c", "", 0.3)])], papers(p="ab")
+    assert evaluate_tags(scored, gold).metrics["Example-F1"] == pytest.approx(2 / 3)
+    assert evaluate_tags(scored, gold, min_score=0.3).metrics["Example-F1"] == 0.5
+    unscored = evaluate_tags(tags(p="ca"), gold).metrics
+    assert "Example-F1" not in unscored and unscored["MRR"] == 0.25
+    apple = [Paper("1", "apple orchard", labels=["a"])]
+    assert evaluate(model, apple, min_score=0.5).metrics["Example-F1"] == 1
 
 
 def test_repeated_paper_ids_are_paired_in_order():

@@ -10,8 +10,10 @@ from papertag.core.suggestions import Ranking
 
 
 def lists(rows):
+    """The label at rank r scores 1 / r."""
     flat = np.array([label for row in rows for label in row], np.int32)
-    return Ranking(np.cumsum([0, *map(len, rows)]), flat, np.ones(len(flat)))
+    scores = np.array([1 / (rank + 1) for row in rows for rank in range(len(row))])
+    return Ranking(np.cumsum([0, *map(len, rows)]), flat, scores)
 
 
 def scored(rankings, gold, *args, **options):
@@ -25,6 +27,12 @@ def test_worked_example():
     expected = {"P@1": 1, "P@3": 2 / 3, "P@5": 0.4, "NDCG@3": 0.9197, "recall@1": 0.5, "F1@3": 0.8}
     assert {name: metrics[name] for name in expected} == pytest.approx(expected, abs=5e-5)
     assert "PSP@1" not in metrics
+
+
+def test_mrr_counts_every_gold_label_and_example_f1_the_tags_that_pass():
+    metrics = scored([[0, 9, 1], []], [[0, 1, 2], [4]], min_score=0.5).metrics()
+    assert metrics["MRR"] == pytest.approx((1 + 1 / 3 + 0) / 3 / 2)
+    assert metrics["Example-F1"] == pytest.approx(2 * 1 / (2 + 3) / 2)
 
 
 def test_worked_example_with_propensities():
@@ -93,13 +101,16 @@ def test_any_batching_agrees_with_a_slow_reference(seed):
         [rng.sample(range(30), rng.randint(0, most)) for _ in range(40)] for most in (25, 8)
     )
     counts = np.array([rng.randint(0, 50) for _ in range(20)])  # ten labels lie past the end
-    scorer = Scorer([7, 1, 20, 7], training=(90, counts))
+    scorer = Scorer([7, 1, 20, 7], training=(90, counts), min_score=0.2)
     cuts = sorted([0, 0, 1, rng.randint(1, 40), 40])
     for batch in map(slice, cuts, cuts[1:]):
         scorer.add(lists(rankings[batch]), lists(gold[batch]))
 
     weights = inverse_propensities(np.pad(counts, (0, 10)), 90)
-    expected = {}
+    pairs = [(own, set(wanted)) for own, wanted in zip(rankings, gold, strict=True) if wanted]
+    ranks = [sum(1 / (own.index(n) + 1) for n in g & {*own}) / len(g) for own, g in pairs]
+    overlaps = [2 * len(g & {*own[:5]}) / (len(g) + len(own[:5])) for own, g in pairs]
+    expected = {"MRR": sum(ranks) / 40, "Example-F1": sum(overlaps) / 40}
     for k in (1, 7, 20):
         expected |= slow_metrics(rankings, gold, k, weights)
     assert scorer.metrics() == pytest.approx(expected)

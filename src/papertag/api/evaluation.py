@@ -38,7 +38,8 @@ class Evaluation:
     had no entry in the tags, and scored zero; `unmatched_tags` are entries that matched no paper.
 
     `lacking` holds, for each field that some papers lack, their number and their P@k.
-    `calibration` and `cut_off` judge the scores, and are None if those do not lie in 0..1.
+    `calibration` and `cut_off` judge the scores, and are None if those do not lie in 0..1. Then
+    `metrics` has no "Example-F1", which is of the tags that pass the cut-off.
     """
 
     metrics: dict[str, float]
@@ -85,7 +86,8 @@ def evaluate(
     if min_score is None and precision is None:
         min_score = (model.info()["held_out"] or {}).get("cut_off", _PLAIN_CUT_OFF)
     request = Request(scorer.depth, Selection(model.vocabulary).allowed)
-    judge = ScoreJudge(cut_off(model, min_score or 0.0, precision, request))
+    scorer.min_score = cut_off(model, min_score or 0.0, precision, request)
+    judge = ScoreJudge(scorer.min_score)
     waiting: deque[Paper] = deque()
     untagged = 0
 
@@ -119,8 +121,8 @@ def evaluate_tags(
     papers that the tool learnt from add PSP@k and PSnDCG@k. The cut-off is `min_score`, or 0.5.
     """
     labels, finder = _Labels(vocabulary), _TagFinder(tags)
-    scorer = Scorer(k, labels.levels)
-    judge = ScoreJudge(_PLAIN_CUT_OFF if min_score is None else min_score)
+    min_score = _PLAIN_CUT_OFF if min_score is None else min_score
+    scorer, judge = Scorer(k, labels.levels, min_score=min_score), ScoreJudge(min_score)
     if training is not None:
         scorer.training = _count_labels(training, labels)
     untagged = missing = 0
@@ -234,12 +236,15 @@ def _summary(scorer: Scorer, judge: ScoreJudge, labels: _Labels, **paper_counts:
     table = _label_table(scorer, labels)
     outside = pl.col("position") >= labels.known if labels.vocabulary else pl.lit(False)
     untrained = table.filter(~outside, training=0)["gold"].sum() if scorer.training else None
+    metrics, at_cut_off = scorer.metrics(), judge.at_cut_off()
+    if at_cut_off is None:
+        del metrics["Example-F1"]
     return Evaluation(
-        metrics=scorer.metrics(),
+        metrics=metrics,
         levels=scorer.levels(),
         lacking=scorer.groups(),
         calibration=judge.calibration(),
-        cut_off=judge.at_cut_off(),
+        cut_off=at_cut_off,
         papers=scorer.papers,
         gold_labels=int(scorer.gold.sum()),
         untrained_labels=None if untrained is None else int(untrained),

@@ -49,14 +49,17 @@ def show_tagged(paper: "Paper", tagged: "TaggedPaper") -> None:
 def show_evaluation(evaluation: "Evaluation") -> None:
     rows: dict[str, dict[str, str]] = {}
     for key, value in evaluation.metrics.items():
-        name, k = key.split("@")
-        rows.setdefault(name, {"Metric": name})[f"@{k}"] = f"{value:.4f}"
+        name, _, k = key.partition("@")
+        if k:
+            rows.setdefault(name, {"Metric": name})[f"@{k}"] = f"{value:.4f}"
     show_table(f"Scores on {counted(evaluation.papers, 'paper')}", list(rows.values()))
+    show_line(f"MRR over all gold labels: {evaluation.metrics['MRR']:.4f}\n")
     _show_parts("Precision by taxonomy level", "Level", evaluation.levels)
     _show_parts("Precision on papers that lack a field", "Field", evaluation.lacking)
     if cut := evaluation.cut_off:
         row = {"Tags a paper": f"{cut['tags_per_paper']:.1f}"}
         row |= {heading: f"{cut[name]:.4f}" for name, heading in _CUT_OFF_HEADINGS.items()}
+        row["Example-F1"] = f"{evaluation.metrics['Example-F1']:.4f}"
         show_table(f"Tags that score {cut['score']:g} or more", [row])
     if calibration := evaluation.calibration:
         bins = [

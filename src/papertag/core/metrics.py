@@ -29,7 +29,8 @@ class Scorer:
 
     `levels` has an entry for each known label. `training` is the number of training papers and
     their count for each label; without it there are no propensity-scored metrics. Positions past
-    the end of either array are labels with no level, and with no training paper.
+    the end of either array are labels with no level, and with no training paper. Example-F1
+    needs `min_score`, since its predicted set is the tags that score at least that.
     """
 
     def __init__(
@@ -37,10 +38,11 @@ class Scorer:
         cutoffs: Iterable[int] = CUTOFFS,
         levels: np.ndarray | None = None,
         training: tuple[int, np.ndarray] | None = None,
+        min_score: float | None = None,
     ) -> None:
         self.cutoffs = _checked(cutoffs)
         self.depth = max(LEVEL_DEPTH, *self.cutoffs)
-        self.training = training
+        self.training, self.min_score = training, min_score
         self.papers = 0
         # By label: papers that have it; and by cut-off, papers that got it, and got it rightly.
         self.gold = np.zeros(0, np.int64)
@@ -49,6 +51,7 @@ class Scorer:
         self._levels = levels if levels is not None and np.ptp(levels) else None
         # Each metric is a ratio: a row of numerators by cut-off, over a row of denominators.
         self._ratios: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, len(self.cutoffs))))
+        self._sums: dict[str, float] = defaultdict(float)  # of the metrics that have no k
         # For a part of the papers: their number, and then their hits by cut-off.
         counts = partial(np.zeros, 1 + len(self.cutoffs))
         self._by_level: dict[int, np.ndarray] = defaultdict(counts)
@@ -66,6 +69,7 @@ class Scorer:
         hit = ranking.hits(gold)
         self.papers += len(gold)
         self._add_means(ranking, hit, gold)
+        self._add_whole_lists(ranking, hit, gold)
         self._add_labels(ranking, hit, gold, width)
         for name, marked in (groups or {}).items():
             self._groups[name] += [marked.sum(), *self._top_sums(ranking, hit) @ marked]
@@ -80,7 +84,7 @@ class Scorer:
             f"{name}@{k}": value
             for name, ratio in self._ratios.items()
             for k, value in zip(self.cutoffs, share(*ratio).tolist(), strict=True)
-        }
+        } | {name: total / max(self.papers, 1) for name, total in self._sums.items()}
 
     def levels(self) -> dict[int, dict[str, float]]:
         """For each level, the papers with a gold label there, and their P@k."""
@@ -107,6 +111,15 @@ class Scorer:
         }.items():
             self._ratios[name][0] += values.sum(axis=1)
             self._ratios[name][1] += len(gold)
+
+    def _add_whole_lists(self, ranking: Ranking, hit: np.ndarray, gold: Ranking) -> None:
+        """Both as TaxoClass defines them (Shen et al., 2021): MRR counts every gold label."""
+        rows, sizes = ranking.rows, np.diff(gold.starts)
+        self._sums["MRR"] += float((1 / (ranking.ranks[hit] + 1) / sizes[rows[hit]]).sum())
+        if self.min_score is not None:
+            kept = ranking.above(self.min_score)
+            both = sizes + np.bincount(rows[kept], minlength=len(gold))
+            self._sums["Example-F1"] += float((2 / both[rows[hit & kept]]).sum())
 
     def _add_propensity_scored(
         self, ranking: Ranking, hit: np.ndarray, gold: Ranking, papers: int, counts: np.ndarray
