@@ -1,0 +1,95 @@
+"""TaxoClass on cora, beside the most frequent labels and name matching.
+
+    python benchmarks/taxoclass.py DATA [--dev] [VARIANT ...]
+
+A variant is "default", or settings such as "graph=false;epochs=5". With --dev, a fifth of the
+training papers is scored and the rest is learnt from. Variants share their entailment scores, so
+only the first to need them pays for them in its seconds.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from corpora import row, timed
+
+import papertag
+from papertag.core.corpus import frame_of
+from papertag.encoders.devices import device_name
+from papertag.encoders.entailment import Entailment
+from papertag.features.names import NameIndex
+from papertag.features.words import Words
+
+METRICS = ["P@1", "P@3", "Example-F1", "F1@3", "MRR"]
+
+
+def share_entailment_scores() -> None:
+    compute, known = Entailment.probabilities, {}
+
+    def remembered(self: Entailment, pairs: Sequence[tuple[str, str]], *options: Any) -> np.ndarray:
+        own = known.setdefault((self.model.network.name_or_path, *options), {})
+        new = list(dict.fromkeys(pair for pair in pairs if pair not in own))
+        own.update(zip(new, compute(self, new, *options), strict=True))
+        return np.array([own[pair] for pair in pairs])
+
+    Entailment.probabilities = remembered
+
+
+def most_frequent(
+    train: papertag.Corpus, test: papertag.Corpus, _: papertag.Vocabulary
+) -> Iterator[papertag.TaggedPaper]:
+    """Scores are relative to the first, so that one passes the cut-off of Example-F1."""
+    counts = frame_of(train)["labels"].explode().value_counts(sort=True).rows()
+    tags = [papertag.Tag(label, label, count / counts[0][1]) for label, count in counts]
+    return (papertag.TaggedPaper(paper.id, tags) for paper in test)
+
+
+def name_matching(
+    _: papertag.Corpus, test: papertag.Corpus, vocabulary: papertag.Vocabulary
+) -> Iterator[papertag.TaggedPaper]:
+    """By the share of a name's stems in the title, in any order: cora's words are shuffled."""
+    index, ids = NameIndex.of(vocabulary, "english"), [label.id for label in vocabulary]
+    found = index.best_covered(index.stems_in(Words(frame_of(test)["title"], "english").stems), 20)
+    for number, paper in enumerate(test):
+        own = found.part(number, number + 1)
+        ranked = sorted(zip(own.values.clip(0, 1).tolist(), own.columns, strict=True), reverse=True)
+        yield papertag.TaggedPaper(paper.id, [papertag.Tag(ids[n], "", own) for own, n in ranked])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("variants", nargs="*", default=["default"])
+    parser.add_argument("--dev", action="store_true")
+    options = parser.parse_intermixed_args()
+    vocabulary = papertag.read_vocabulary(options.data / "cora" / "vocab.tsv.gz")
+    train = papertag.read_papers(options.data / "cora" / "train.jsonl.gz")
+    if options.dev:
+        held = np.arange(len(train)) % 5 == 0
+        train, test = train[~held], train[held]
+    else:
+        test = papertag.read_papers(options.data / "cora" / "test.jsonl.gz")
+
+    def taxoclass(variant: str) -> papertag.Evaluation:
+        settings = dict(own.split("=", 1) for own in variant.split(";") if own != "default")
+        model = papertag.train(train, vocabulary, method="taxoclass", settings=settings)
+        return papertag.evaluate(model, test)
+
+    def baseline(tagger: Any) -> papertag.Evaluation:
+        return papertag.evaluate_tags(tagger(train, test, vocabulary), test)
+
+    share_entailment_scores()
+    runs = [("Most frequent labels", partial(baseline, most_frequent))]
+    runs += [("Name matching", partial(baseline, name_matching))]
+    runs += [(variant, partial(taxoclass, variant)) for variant in options.variants]
+    row(f"{len(test):,} papers, on {device_name()}", *METRICS, "Seconds")
+    for name, run in runs:
+        seconds, result = timed(run)
+        row(name, *(result.metrics[metric] for metric in METRICS), f"{seconds:.0f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,164 @@
+"""TaxoClass from end to end. The NLI model only makes the targets, and is not kept."""
+
+import logging
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from papertag.core import state as stored
+from papertag.core.corpus import Corpus, frame_of
+from papertag.core.errors import PapertagError, counted
+from papertag.core.settings import Settings
+from papertag.core.state import State
+from papertag.core.suggestions import Ranking
+from papertag.core.vocabulary import Vocabulary
+from papertag.encoders import weights
+from papertag.encoders.devices import device_name, inference, tensor
+from papertag.encoders.origin import Origin
+from papertag.encoders.pretrained import Pieces
+from papertag.encoders.text import TextEncoder
+from papertag.taggers.protocol import Recipe, Request, Tagger
+from papertag.taggers.taxoclass import mining, training
+from papertag.taggers.taxoclass.classes import Classes
+from papertag.taggers.taxoclass.network import EgoGraphs, Head
+from papertag.taggers.taxoclass.relevance import by_entailment, by_similarity
+from papertag.taggers.taxoclass.settings import TaxoClassSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TaxoClass(Tagger):
+    settings_class: ClassVar[type[Settings]] = TaxoClassSettings
+    supervised: ClassVar[bool] = False
+    metadata: ClassVar[tuple[str, ...]] = ()
+    device = staticmethod(device_name)
+
+    settings: TaxoClassSettings
+    origin: Origin  # of the trained encoder
+    head: State  # its weights
+    labels: np.ndarray
+    vectors: np.ndarray  # what the graph encoder made of each of the `labels`
+
+    @classmethod
+    def fit(
+        cls,
+        papers: Corpus,
+        targets: sp.csr_array,
+        vocabulary: Vocabulary,
+        recipe: Recipe,
+        threads: int,
+    ) -> Self:
+        settings: TaxoClassSettings = recipe.settings
+        classes = Classes.of(vocabulary)
+        classes.check_size()
+        if not papers:
+            raise PapertagError("taxoclass needs papers, tagged or not. zeroshot needs none")
+        origin = Origin.find(settings.encoder)
+        encoder = TextEncoder.load(origin)
+        texts, inputs = _sample(papers, encoder, settings, recipe.seed)
+        core = _core_classes(texts[: settings.core_papers], classes, encoder, settings)
+        names = encoder.vectors(classes.names.to_list(), settings.length)
+        graphs = EgoGraphs.of(names, classes.parents, settings.graph)
+        network = training.Classifier(encoder, graphs)
+        training.learn_core_classes(network, inputs, core, classes.parents, settings, recipe.seed)
+        if settings.self_training:
+            chosen = inputs[: settings.self_training_papers]
+            log.info("Self-training on %s.", counted(len(chosen), "paper"))
+            training.self_train(network, chosen, settings, recipe.seed)
+        with inference():
+            vectors = network.head.classes(graphs).cpu().numpy()
+        trained = Origin.written_by(origin.name, encoder.save)
+        return cls(settings, trained, weights.to_state(network.head), classes.labels, vectors)
+
+    def tag(self, papers: Corpus, request: Request) -> Ranking:
+        encoder, head = self._networks
+        vectors = encoder.vectors(_texts(papers).to_list(), self.settings.length)
+        allowed = request.allowed[self.labels]
+        with inference():
+            logits = head.logits(tensor(vectors), tensor(self.vectors))[:, tensor(allowed)]
+            best = logits.topk(min(request.top, int(allowed.sum())))
+            places, scores = best.indices.cpu().numpy(), best.values.sigmoid().cpu().numpy()
+        ranking = Ranking.from_padded(self.labels[allowed][places], scores)
+        return ranking.where(np.count_nonzero(vectors, axis=1)[ranking.rows] > 0)
+
+    def under(self, vocabulary: Vocabulary) -> Self:
+        """A new label gets its vector from the graph encoder, if its name can be read."""
+        classes, (encoder, head) = Classes.of(vocabulary), self._networks
+        if not (new := ~np.isin(classes.labels, self.labels)).any():
+            return self
+        names = encoder.vectors(classes.names.to_list(), self.settings.length)
+        new &= names.any(axis=1)
+        with inference():
+            vectors = head.classes(EgoGraphs.of(names, classes.parents, self.settings.graph))
+        return replace(
+            self,
+            labels=np.append(self.labels, classes.labels[new]),
+            vectors=np.concatenate([self.vectors, vectors.cpu().numpy()[new]]),
+        )
+
+    def state(self) -> State:
+        arrays = {"labels": self.labels, "vectors": self.vectors}
+        return {"encoder": self.origin.state(), "head": self.head, **arrays}
+
+    @classmethod
+    def from_state(cls, state: State, vocabulary: Vocabulary, recipe: Recipe) -> Self:
+        labels = stored.indices(state, "labels", np.int32, len(vocabulary))
+        vectors = stored.array(state, "vectors", np.float32, len(labels), None)
+        origin = Origin.from_state(state["encoder"])
+        own = cls(recipe.settings, origin, state["head"], labels, vectors)
+        stored.require(own._networks[0].model.width == vectors.shape[1], "the encoder does not fit")
+        return own
+
+    @cached_property
+    def _networks(self) -> tuple[TextEncoder, Head]:
+        head = weights.from_state(partial(Head, self.vectors.shape[1]), self.head)
+        return TextEncoder.load(self.origin), head
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the networks, since the copy may run on another device."""
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+
+def _texts(papers: Corpus) -> pl.Series:
+    text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
+    return frame_of(papers).select(text.str.to_lowercase()).to_series()
+
+
+def _sample(
+    papers: Corpus, encoder: TextEncoder, settings: TaxoClassSettings, seed: int
+) -> tuple[pl.Series, list[Pieces]]:
+    """As many readable papers as either stage takes, in random order."""
+    wanted = max(settings.core_papers, settings.self_training_papers * settings.self_training)
+    texts: list[str] = []
+    inputs: list[Pieces] = []
+    order = np.random.default_rng(seed).permutation(len(papers))
+    for rows in np.split(order, range(wanted, len(order), max(wanted, TaxoClass.batch_size))):
+        own = _texts(papers[rows]).to_list()
+        for text, pieces in zip(own, encoder.model.pieces(own, settings.length), strict=True):
+            if pieces.is_readable:
+                texts.append(text)
+                inputs.append(pieces)
+        if len(texts) >= wanted:
+            break
+    if not texts:
+        raise PapertagError("none of the papers has a word that the encoder knows")
+    return pl.Series(texts), inputs
+
+
+def _core_classes(
+    texts: pl.Series, classes: Classes, encoder: TextEncoder, settings: TaxoClassSettings
+) -> sp.csr_array:
+    if settings.relevance == "entailment":
+        relevance = by_entailment(texts, classes.names, settings)
+    else:
+        relevance = by_similarity(texts, classes.names, encoder, settings.length)
+    core, sample = mining.core_classes(len(texts), classes, relevance), counted(len(texts), "paper")
+    if not (found := np.count_nonzero(np.diff(core.indptr))):
+        raise PapertagError(f"no core class was found for {sample}: no label fits above its rivals")
+    log.info("In a sample of %s, %s have core classes.", sample, f"{found:,}")
+    return core
