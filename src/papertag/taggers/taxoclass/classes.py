@@ -22,6 +22,7 @@ class Classes:
     labels: np.ndarray  # each class's position in the vocabulary
     names: pl.Series
     parents: sp.csr_array  # a row holds a class's direct parents, and is empty under the root
+    root: np.ndarray  # its position in the vocabulary, or empty if it is virtual
 
     @classmethod
     def of(cls, vocabulary: Vocabulary) -> Self:
@@ -29,9 +30,9 @@ class Classes:
         frame, parents = frame_of(vocabulary), parents_of(vocabulary)
         labels = np.flatnonzero(~frame["retired"].to_numpy()).astype(np.int32)
         is_top = np.diff(parents[labels][:, labels].indptr) == 0
-        if is_top.sum() == 1:
-            labels = labels[~is_top]
-        return cls(labels, frame["name"].gather(labels), parents[labels][:, labels])
+        is_root = is_top & (is_top.sum() == 1)
+        root, labels = labels[is_root], labels[~is_root]
+        return cls(labels, frame["name"].gather(labels), parents[labels][:, labels], root)
 
     def __len__(self) -> int:
         return len(self.labels)

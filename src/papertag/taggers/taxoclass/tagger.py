@@ -43,6 +43,7 @@ class TaxoClass(Tagger):
     head: State  # its weights
     labels: np.ndarray
     vectors: np.ndarray  # what the graph encoder made of each of the `labels`
+    root: np.ndarray  # as in `Classes`. It stays unsuggested when a release adds a top label.
 
     @classmethod
     def fit(
@@ -73,7 +74,8 @@ class TaxoClass(Tagger):
         with inference():
             vectors = network.head.classes(graphs).cpu().numpy()
         trained = Origin.written_by(origin.name, encoder.save)
-        return cls(settings, trained, weights.to_state(network.head), classes.labels, vectors)
+        head = weights.to_state(network.head)
+        return cls(settings, trained, head, classes.labels, vectors, classes.root)
 
     def tag(self, papers: Corpus, request: Request) -> Ranking:
         encoder, head = self._networks
@@ -89,7 +91,7 @@ class TaxoClass(Tagger):
     def under(self, vocabulary: Vocabulary) -> Self:
         """A new label gets its vector from the graph encoder, if its name can be read."""
         classes, (encoder, head) = Classes.of(vocabulary), self._networks
-        if not (new := ~np.isin(classes.labels, self.labels)).any():
+        if not (new := ~np.isin(classes.labels, np.append(self.labels, self.root))).any():
             return self
         names = encoder.vectors(classes.names.to_list(), self.settings.length)
         new &= names.any(axis=1)
@@ -102,7 +104,7 @@ class TaxoClass(Tagger):
         )
 
     def state(self) -> State:
-        arrays = {"labels": self.labels, "vectors": self.vectors}
+        arrays = {"labels": self.labels, "vectors": self.vectors, "root": self.root}
         return {"encoder": self.origin.state(), "head": self.head, **arrays}
 
     @classmethod
@@ -110,7 +112,8 @@ class TaxoClass(Tagger):
         labels = stored.indices(state, "labels", np.int32, len(vocabulary))
         vectors = stored.array(state, "vectors", np.float32, len(labels), None)
         origin = Origin.from_state(state["encoder"])
-        own = cls(recipe.settings, origin, state["head"], labels, vectors)
+        root = stored.indices(state, "root", np.int32, len(vocabulary))
+        own = cls(recipe.settings, origin, state["head"], labels, vectors, root)
         stored.require(own._networks[0].model.width == vectors.shape[1], "the encoder does not fit")
         return own
 
