@@ -36,8 +36,8 @@ def main() -> None:
 
     def shortlisted() -> Suggestions:
         language, everything = chosen["language"], np.ones(len(vocabulary), bool)
-        shortlist = Shortlist.of(vocabulary, language)
-        found = shortlist.find(papers, language, chosen["candidates"], everything)
+        shortlist = Shortlist(vocabulary, language)
+        found = shortlist.candidates(papers, chosen["candidates"], everything)
         return Suggestions([paper.id for paper in papers], Ranking.of(found), vocabulary)
 
     row(f"{len(papers):,} papers", *METRICS, "Papers with tags", "Seconds")

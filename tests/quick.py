@@ -7,7 +7,9 @@ import papertag
 
 _SMALL = {"width": 16, "inner_width": 16, "cls_tokens": 2, "layers": 1, "length": 32}
 _SMALL |= {"batch_size": 32, "epochs": 8, "learning_rate": 0.01}
-SETTINGS = {"transformer": _SMALL, "match": _SMALL}
+SETTINGS = {"transformer": _SMALL, "match": _SMALL, "micol": {"pairs": 64, "epochs": 1}}
+SETTINGS["taxoclass"] = {"epochs": 6, "batch_size": 16, "learning_rate": 0.003}
+SETTINGS["taxoclass"] |= {"core_papers": 120, "self_training_papers": 48}
 ENCODERS = {  # the function of `tiny` that makes each method's
     "oagbert": "bert",
     "zeroshot": "bert",
@@ -35,4 +37,6 @@ def train(papers, vocabulary=None, *, method, settings=None, **options):
     if method in ENCODERS:
         options.setdefault("encoder", encoder(ENCODERS[method]))
     settings = SETTINGS.get(method, {}) | (settings or {})
+    if method == "taxoclass":
+        settings.setdefault("nli_model", encoder("nli"))
     return papertag.train(papers, vocabulary, method=method, settings=settings, **options)

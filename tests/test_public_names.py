@@ -4,7 +4,7 @@ RELEASED = """
     Corpus Entity Evaluation Evidence Label LabelTrees Model Paper PapertagError Suggestions Tag
     TaggedPaper Vocabulary build_dataset evaluate evaluate_tags fetch_openalex fetch_pubmed
     find_topics load read_papers read_tags read_vocabulary read_xmc run_study split_corpus
-    stream_papers train train_encoder write_papers write_tags write_vocabulary write_xmc
+    stream_papers tag_shards train train_encoder write_papers write_tags write_vocabulary write_xmc
 """
 
 

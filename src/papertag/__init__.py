@@ -37,6 +37,7 @@ _HOMES = {
     "run_study": "study.running",
     "split_corpus": "study.datasets",
     "stream_papers": "formats",
+    "tag_shards": "batch.tagging",
     "train": "api.training",
     "train_encoder": "api.encoding",
     "write_papers": "formats",
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from papertag.api.model import load as load
     from papertag.api.topics import find_topics as find_topics
     from papertag.api.training import train as train
+    from papertag.batch.tagging import tag_shards as tag_shards
     from papertag.core.corpus import Corpus as Corpus
     from papertag.core.errors import PapertagError as PapertagError
     from papertag.core.paper import Entity as Entity

@@ -32,7 +32,7 @@ COMMANDS = [each.callback.__name__ for each in app.registered_commands] + [
 def test_the_manual_has_every_option(run, name):
     docs = Path(__file__).parents[2] / "docs"
     manual = (docs / "commands.md").read_text("utf-8")
-    [page] = re.findall(rf"\[`{name.split()[0]}[a-z ]*`\]\(([\w.]*)", manual)
+    [page] = re.findall(rf"\[`{name.split()[0]}[a-z ]*`\]\(([\w./-]*)", manual)
     manual += (docs / page).read_text("utf-8") if page else ""
     usage = run(f"{name} --help").out
     flags = [line.split()[0].rstrip(",") for line in usage.splitlines() if line.startswith("  --")]

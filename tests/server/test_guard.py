@@ -19,7 +19,7 @@ def locked(planted_path):
 
 
 @pytest.mark.parametrize(
-    "path", ["/api/models", "/v1/projects", "/review/x", "/openapi.json", "/docs", "/api/health/x"]
+    "path", ["/api/models", "/v1/projects", "/review/x", "/docs/x", "/api/health/x"]
 )
 def test_routes_need_the_token(locked, cause, path):
     for wrong in (b"", b"Bearer", b"Bearer s3cre", b"Basic s3cret", b"Bearer \xe9"):

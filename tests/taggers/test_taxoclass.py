@@ -12,7 +12,7 @@ from papertag.encoders import loop
 from papertag.taggers.taxoclass import mining, training
 from papertag.taggers.taxoclass.classes import ROOT, Classes
 from papertag.taggers.taxoclass.network import EgoGraphs, Head
-from tests import planted, quick, tiny_entailment
+from tests import planted, quick, tiny
 
 PAPERS, NEW = planted.corpus(120, named=True), planted.corpus(60, seed=1, named=True)
 SMALL = {"epochs": 6, "batch_size": 16, "learning_rate": 0.003, "head_learning_rate": 0.001}
@@ -20,7 +20,7 @@ SMALL = {"epochs": 6, "batch_size": 16, "learning_rate": 0.003, "head_learning_r
 
 @pytest.fixture(scope="module")
 def train(tmp_path_factory):
-    nli = str(tiny_entailment.nli(tmp_path_factory.mktemp("nli")))
+    nli = str(tiny.nli(tmp_path_factory.mktemp("nli")))
 
     def train(papers=PAPERS, vocabulary=None, checkpoints=None, **settings):
         return papertag.train(

@@ -15,9 +15,9 @@ from papertag.core.errors import InputError, PapertagError, counted, some
 from papertag.core.paper import Paper
 from papertag.formats import folders, registry
 from papertag.formats.options import Options
-from papertag.formats.reading import _inputs, stream_papers
+from papertag.formats.reading import list_inputs, stream_papers
 from papertag.formats.services import PUBMED, signatures
-from papertag.formats.services.pubmed_updates import _SLOTS, Updates
+from papertag.formats.services.pubmed_updates import mentioned_in
 from papertag.formats.source import PathLike, opened
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def digest_of(file: Path) -> str:
 def find_shards(paths: Sequence[PathLike], options: Options) -> list[Shard]:
     """The files that `stream_papers` would read, in its order, by paths that hold on any worker."""
     homes, found = [], []
-    for given, files in _inputs(paths, options.encoding):
+    for given, files in list_inputs(paths, options.encoding):
         if given is None or not (given.is_dir() or given.is_file()):
             raise PapertagError("workers cannot read standard input or a pipe. Save it as files")
         home = given if given.is_dir() else given.parent
@@ -138,5 +138,4 @@ def with_updates(shards: Sequence[Shard], runner: Runner) -> list[Shard]:
 
 
 def _mentioned(shard: Shard, threads: int) -> np.ndarray:
-    """The PMIDs that a file holds or deletes."""
-    return np.unique(Updates([shard.file], shard.options)._scanned(0) // _SLOTS)
+    return mentioned_in(shard.file, shard.options)

@@ -22,6 +22,7 @@ from papertag.cli import (
     fetch,
     files,
     model,
+    serve,
     study,
     tag,
     terminal,
@@ -72,6 +73,7 @@ for command in (
     topics.topics,
     dataset.dataset,
     study.study,
+    serve.serve,
 ):
     app.command(cls=_Command)(command)
 for name, purpose, members in (

@@ -22,11 +22,8 @@ def train(
             metavar="LIST", help="Metadata to use beside the text, or none.  [default: all it can]"
         ),
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
-    ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Fixes the random choices.")] = 0,
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
     labels: options.Labels = None,
     columns: options.Columns = None,
     skip_bad: options.SkipBad = False,

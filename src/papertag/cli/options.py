@@ -37,6 +37,11 @@ Language = Annotated[
 Encoder = Annotated[
     str | None, typer.Option(metavar="NAME", help="A pretrained model: its hub name, or a folder.")
 ]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="Fixes the random choices.")]
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="Threads to use.  [default: one a core]")
 ]

@@ -18,11 +18,8 @@ def topics(
         Path | None,
         typer.Option(metavar="FILE", help="Also write the vocabulary with the terms as synonyms."),
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the method josh."),
-    ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Fixes the random choices.")] = 0,
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
     threads: options.Threads = None,
     columns: options.Columns = None,
     skip_bad: options.SkipBad = False,

@@ -32,11 +32,8 @@ def train(
         ),
     ] = None,
     encoder: options.Encoder = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
-    ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Fixes the random choices.")] = 0,
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
     threads: options.Threads = None,
     labels: options.Labels = None,
     columns: options.Columns = None,

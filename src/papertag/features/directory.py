@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _ORCID = re.compile(r"\d{4}(-\d{3}[\dX]){3}$")
-_FEWEST_EXPECTED = 3  # known items, before their absence means anything
+_FEWEST_EXPECTED = 3  # papers with known items. One paper's are often all new together
 _BARELY = 0.1  # of the overlap that the training papers have with each other
 
 
@@ -68,9 +68,9 @@ class Directory:
         return from_frame(frame_of(papers).with_columns(column))
 
     def overlap(self, papers: Corpus) -> np.ndarray:
-        """How many items the papers have, and how many of them are known."""
-        known = self._has(metadata_keys(papers, self.kind).keys)
-        return np.array([len(known), known.sum()])
+        """How many papers have items, how many items they have, and how many are known."""
+        items = metadata_keys(papers, self.kind)
+        return np.array([(items.lengths > 0).sum(), len(items.keys), self._has(items.keys).sum()])
 
     def state(self) -> State:
         return {
@@ -92,14 +92,14 @@ def watched(
     results: Iterable[tuple[Result, list[np.ndarray]]], directories: Sequence[Directory]
 ) -> Iterator[Result]:
     """Pass on results that come with each `overlap`, and warn of strange metadata, once a kind."""
-    totals = {own.kind: np.zeros(2, np.int64) for own in directories}
+    totals = {own.kind: np.zeros(3, np.int64) for own in directories}
     for result, overlaps in results:
         for own, counts in zip(directories, overlaps, strict=True):
             if own.kind not in totals:
                 continue
-            items, known = totals[own.kind] = totals[own.kind] + counts
+            papers, items, known = totals[own.kind] = totals[own.kind] + counts
             expected = items * own.usual_overlap
-            if expected >= _FEWEST_EXPECTED and known < _BARELY * expected:
+            if papers * own.usual_overlap >= _FEWEST_EXPECTED and known < _BARELY * expected:
                 del totals[own.kind]
                 log.warning(
                     f"The {own.kind.removesuffix('s')}s barely overlap the model's, and go unused: "

@@ -49,13 +49,12 @@ class NameIndex(Tables):
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, language: str) -> Self:
-        names = _names(vocabulary)
+        names = all_names(vocabulary)
         words = Words(names["name"], language)
-        sums = np.append(np.uint64(0), np.cumsum(words.stems.keys))[words.stems.starts]
         table = KeyTable()
         names = names.with_columns(
             row=np.arange(len(names)),
-            phrase=table.add(np.diff(sums)),
+            phrase=table.add(phrase_keys(words.stems)),
             length=np.diff(words.stems.starts),
         )
         links = names.group_by("phrase", "label").agg(pl.max("mark")).sort("phrase", "label")
@@ -132,7 +131,12 @@ class NameIndex(Tables):
         return KeyTable(self.phrase_keys), KeyTable(self.spelling_keys), KeyTable(self.stem_keys)
 
 
-def _names(vocabulary: Vocabulary) -> pl.DataFrame:
+def phrase_keys(stems: KeyLists) -> np.ndarray:
+    """A key for each list, whatever the order of its stems."""
+    return np.diff(np.append(np.uint64(0), np.cumsum(stems.keys))[stems.starts])
+
+
+def all_names(vocabulary: Vocabulary) -> pl.DataFrame:
     """Every name and synonym, first without and then with any qualifier in brackets."""
     frame = frame_of(vocabulary).with_row_index("label")
     translations = pl.col("names").list.eval(pl.element().struct["name"])

@@ -1,62 +1,50 @@
 """The few labels that are worth a slow scorer's time, found from the vocabulary's own words."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from papertag.core import state as stored
 from papertag.core.corpus import Corpus
 from papertag.core.rows import Rows
-from papertag.core.state import State
-from papertag.core.tables import Sizes, Tables
 from papertag.core.vocabulary import Vocabulary, frame_of
 from papertag.features.bm25 import Bm25
 from papertag.features.names import NameIndex
-from papertag.features.products import best_sums, heads, values_at
+from papertag.features.products import best_products, best_sums, heads, values_at
 from papertag.features.words import Words
 
-_MIDDLING = 10  # the BM25 score that is squashed to a half
 
-
-@dataclass(frozen=True)
-class Shortlist(Tables):
-    """`language` is that of the stemmer, and must be the same in `of` and in `find`."""
-
-    names: NameIndex
-    texts: Bm25  # a document for each label: its names, synonyms and description
-
-    @classmethod
-    def of(cls, vocabulary: Vocabulary, language: str) -> Self:
+class Shortlist:
+    def __init__(self, vocabulary: Vocabulary, language: str) -> None:
+        self._language, self._names = language, NameIndex.of(vocabulary, language)
         translations = pl.col("names").list.eval(pl.element().struct["name"])
         parts = pl.concat_list("name", translations, "synonyms", "description")
-        text = parts.list.unique(maintain_order=True).list.join(" ")
-        words = Words(frame_of(vocabulary).select(text).to_series(), language)
-        return cls(NameIndex.of(vocabulary, language), Bm25.of([words.stems]))
-
-    @classmethod
-    def from_state(cls, state: State, sizes: Sizes) -> Self:
-        shortlist = super().from_state(state, sizes)
-        stored.require(sizes["documents"] == sizes["labels"], "the label texts have other labels")
-        return shortlist
-
-    def find(self, papers: Corpus, language: str, top: int, allowed: np.ndarray) -> Rows:
-        """Each paper's `allowed` labels that it names, and the `top` by BM25, best first.
-
-        Named labels score over a half and the others under it, each kind in the order of BM25.
-        """
-        words, width = Words.of_papers(papers, language), len(allowed)
-        mentions = self.names.mentions(words)
-        each = self.names.labels.take(mentions.phrases)
-        named = Rows.of_entries(
-            each.spread(mentions.texts // 2), each.columns, 1, (len(papers), width)
+        parts = parts.list.unique(maintain_order=True).list.join(" ")
+        self._bm25 = Bm25.of(
+            [Words(frame_of(vocabulary).select(parts).to_series(), language).stems]
         )
-        named = named.where(allowed[named.columns])
-        terms, weights = self.texts.terms(words.stems.merged(2)), self.texts.weights
-        texts = Bm25(self.texts.keys, weights.where(allowed[weights.columns]))
-        found = best_sums([named, texts.best(terms, top)], width)
-        scores = texts.scores(terms, found)
-        return heads(
-            found.valued((values_at(named, found) + scores / (scores + _MIDDLING)) / 2), width
-        )
+
+    def candidates(self, papers: Corpus, fill: int, allowed: np.ndarray) -> Rows:
+        """All named labels, then others until there are `fill`, each part in BM25's order."""
+        words = Words.of_papers(papers, self._language)
+        named = self._named(words, 2, allowed)
+        weights = self._bm25.weights
+        bm25 = replace(self._bm25, weights=weights.where(allowed[weights.columns]))
+        terms = bm25.terms(words.stems.merged(2))
+        found = best_sums([named, bm25.best(terms, fill)], len(allowed))
+        likeness = bm25.scores(terms, found)
+        scores = (values_at(named, found) + likeness / (1 + likeness)) / 2
+        found = heads(found.valued(scores), len(allowed))
+        return found.where((found.values >= 0.5) | (found.places < fill))
+
+    def named_in(self, texts: pl.Series, allowed: np.ndarray) -> Rows:
+        return self._named(Words(texts, self._language), 1, allowed)
+
+    def _named(self, words: Words, texts_per_row: int, allowed: np.ndarray) -> Rows:
+        """Only word for word: matching by stems doubles the lists, mostly with wrong labels."""
+        mentions, labels = self._names.mentions(words), self._names.labels.valued(1)
+        rows, phrases = (own[mentions.is_exact] for own in (mentions.texts, mentions.phrases))
+        shape = ((len(words.stems.starts) - 1) // texts_per_row, labels.height)
+        found = Rows.of_entries(rows // texts_per_row, phrases, 1, shape)
+        named = best_products(found, labels, labels.width, largest=True)
+        return named.where(allowed[named.columns])

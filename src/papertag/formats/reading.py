@@ -32,13 +32,13 @@ def stream_papers(*paths: PathLike, **options: Unpack[PaperOptions]) -> Iterator
     of RIS and BibTeX records, for `write_tags`.
     """
     chosen = Options(**options)
-    return _papers(_inputs(paths, chosen.encoding), chosen, allow_empty=True)
+    return _papers(list_inputs(paths, chosen.encoding), chosen, allow_empty=True)
 
 
 def read_papers(*paths: PathLike, **options: Unpack[PaperOptions]) -> Corpus:
     """All that `stream_papers` gives, in memory. An input with no papers is refused."""
     chosen = Options(**options)
-    with closing(_papers(_inputs(paths, chosen.encoding), chosen, allow_empty=False)) as papers:
+    with closing(_papers(list_inputs(paths, chosen.encoding), chosen, allow_empty=False)) as papers:
         return Corpus(papers)
 
 
@@ -51,7 +51,7 @@ def read_tags(path: PathLike, *, encoding: str = "utf-8") -> Iterator[TaggedPape
 _Input = tuple[Path | None, Sequence[Path | None]]
 
 
-def _inputs(paths: Sequence[PathLike], encoding: str) -> list[_Input]:
+def list_inputs(paths: Sequence[PathLike], encoding: str) -> list[_Input]:
     given = [located(path, encoding) for path in paths]
     if not given:
         raise PapertagError("name at least one file or folder of papers")

@@ -1,6 +1,5 @@
 """Annif's REST API, under /v1. Each model is a project, with a vocabulary of the same name."""
 
-import re
 import reprlib
 from functools import partial
 from typing import Annotated, Any
@@ -13,8 +12,7 @@ from papertag.core.errors import PapertagError
 from papertag.core.paper import Paper
 from papertag.core.suggestions import TaggedPaper
 from papertag.core.version import __version__
-from papertag.formats import fields
-from papertag.formats.research.annif_json import _paper as paper_of
+from papertag.formats.research.annif_json import paper_of
 from papertag.server import annif_schemas as schemas
 from papertag.server import limits
 from papertag.server.answers import PROBLEMS, Refusal, answer
@@ -124,11 +122,7 @@ def _hits_of(served: Served, language: str | None, paper: TaggedPaper) -> list[d
 
 def _paper(record: dict[str, Any], made_id: str) -> Paper:
     check_links(record["metadata"])
-    fields.respell(record["metadata"], {"references"})
-    cited = re.split("[;|]", record["metadata"].pop("references", ""))
-    paper = paper_of(record, made_id)
-    paper.references = fields.ids(cited, "references")
-    return paper
+    return paper_of(record, made_id)
 
 
 def _project(served: Served) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from papertag.server import limits
 from papertag.server.answers import Refusal, problem
 
-_NEEDS_NO_TOKEN = re.compile(r"/|/api/health|/static/.*")
+_NEEDS_NO_TOKEN = re.compile(r"/|/api/health|/docs|/openapi\.json|/static/.*")
 
 
 class Guard:

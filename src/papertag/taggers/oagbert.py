@@ -1,10 +1,10 @@
 """OAG-BERT as the MAPLE study runs it: frozen vectors into label trees, then named labels first."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -124,10 +124,6 @@ class OagBert(Tagger):
     @cached_property
     def _names(self) -> "Names":
         return Names(self.vocabulary)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the network, since the copy may run on another device."""
-        return {own.name: getattr(self, own.name) for own in fields(self)}
 
 
 class Names:

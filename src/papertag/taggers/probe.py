@@ -1,9 +1,9 @@
 """OAG-BERT's probing: a label scores by how readily a masked language model fills in its name."""
 
 import logging
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -83,7 +83,7 @@ class Probe(Tagger):
     def _candidates(self, papers: Corpus, allowed: np.ndarray) -> Rows:
         labels, most = np.flatnonzero(allowed), self.settings.candidates
         if len(labels) > most:
-            return heads(self._shortlist.find(papers, self.settings.language, most, allowed), most)
+            return heads(self._shortlist.candidates(papers, most, allowed), most)
         rows = np.repeat(np.arange(len(papers)), len(labels))
         return Rows.of_entries(rows, np.tile(labels, len(papers)), 1, (len(papers), len(allowed)))
 
@@ -117,11 +117,7 @@ class Probe(Tagger):
 
     @cached_property
     def _shortlist(self) -> Shortlist:
-        return Shortlist.of(self.vocabulary, self.settings.language)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the network, since the copy may run on another device."""
-        return {own.name: getattr(self, own.name) for own in fields(self)}
+        return Shortlist(self.vocabulary, self.settings.language)
 
 
 def _names(vocabulary: Vocabulary) -> list[str]:

@@ -1,6 +1,8 @@
 """What every tagging method provides."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from inspect import getmembers
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -85,3 +87,8 @@ class Tagger(Protocol):
         By default nothing changes, so `from_state` may get a longer vocabulary than `fit` did.
         """
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what was loaded on demand, since a copy may run on another device."""
+        cached = {name for name, own in getmembers(type(self)) if isinstance(own, cached_property)}
+        return {name: own for name, own in vars(self).items() if name not in cached}

@@ -17,7 +17,7 @@ from papertag.formats.source import Source
 LABELS = "subjects"
 
 _KEYS = frozenset({"document_id", "text", "metadata", "subjects"})
-_METADATA = frozenset({"title", "doi", "year", "venue", "authors", "author"})
+_METADATA = frozenset({"title", "doi", "year", "venue", "authors", "author", "references"})
 
 
 def read_papers(source: Source) -> Iterator[Paper]:
@@ -26,7 +26,7 @@ def read_papers(source: Source) -> Iterator[Paper]:
     def paper(record: Any) -> Paper:
         number = next(numbers)
         is_whole_file = name.endswith(".json") and number == 1
-        return _paper(record, name.removesuffix(".json") if is_whole_file else f"{name}:{number}")
+        return paper_of(record, name.removesuffix(".json") if is_whole_file else f"{name}:{number}")
 
     if re.match(r"\{[ \t]*\n", source.head):
         return source.converted(_indented(source), paper)
@@ -40,7 +40,7 @@ def _indented(source: Source) -> Iterator[tuple[None, Any]]:
         source.reject(f"not valid JSON at column {error.colno} ({error.msg})", error.lineno)
 
 
-def _paper(record: dict[str, Any], made_id: str) -> Paper:
+def paper_of(record: dict[str, Any], made_id: str) -> Paper:
     fields.respell(record, _KEYS)
     metadata = fields.mapping(record.pop("metadata", None), "metadata")
     fields.respell(metadata, _METADATA)
@@ -58,6 +58,7 @@ def _paper(record: dict[str, Any], made_id: str) -> Paper:
         year=fields.year(take("year"), "year"),
         venue=identity.venue(take("venue")),
         authors=list(filter(None, authors)),
+        references=fields.ids(re.split("[;|]", take("references")), "references"),
         labels=_take_subjects(record),
         extra=fields.extra(metadata | record),
     )

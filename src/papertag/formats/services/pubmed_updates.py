@@ -74,6 +74,11 @@ class Updates:
         return mentions
 
 
+def mentioned_in(file: Path, options: Options) -> np.ndarray:
+    """The PMIDs that a file holds or deletes."""
+    return np.unique(Updates([file], options)._scanned(0) // _SLOTS)
+
+
 def _whole_records(source: Source) -> Iterator[str]:
     """The text, cut only between records."""
     unfinished = ""

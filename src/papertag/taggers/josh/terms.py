@@ -17,7 +17,7 @@ from papertag.core.rows import Rows
 from papertag.core.tables import Keys, Tables
 from papertag.core.vocabulary import Vocabulary
 from papertag.features.keys import KeyLists, KeyTable
-from papertag.features.names import LONGEST_PHRASE, _names
+from papertag.features.names import LONGEST_PHRASE, all_names, phrase_keys
 from papertag.features.words import Words
 
 _COLLOCATION = 0.2  # the least Dice coefficient of two words that are joined
@@ -33,7 +33,7 @@ class Names(NamedTuple):
     @classmethod
     def of(cls, vocabulary: Vocabulary, language: str) -> "Names":
         in_use = np.flatnonzero([not label.retired for label in vocabulary])
-        names = _names(vocabulary).filter(pl.col("label").is_in(in_use))
+        names = all_names(vocabulary).filter(pl.col("label").is_in(in_use))
         names = names.sort("label", maintain_order=True)
         stems = Words(names["name"], language).stems
         return cls(stems, names["label"].to_numpy(), len(vocabulary))
@@ -48,7 +48,7 @@ class Terms(Tables):
         """The stems, names and collocations that are found `min_count` times in these batches."""
         stems, counts = np.unique(np.hstack([own.keys for own in texts]), return_counts=True)
         pairs = _collocations(texts, KeyTable(stems), counts, min_count)
-        terms = cls(np.unique(np.hstack([stems, pairs, _phrase_keys(names.stems)])))
+        terms = cls(np.unique(np.hstack([stems, pairs, phrase_keys(names.stems)])))
         # Rare phrases go first, so that their words count when the rare words go.
         for spared in (stems, stems[:0]):
             found = np.hstack([terms.find(own).keys for own in texts])
@@ -63,7 +63,7 @@ class Terms(Tables):
 
     def numbers(self, phrases: KeyLists) -> np.ndarray:
         """The term that each list of stems is as a whole, or -1."""
-        return self._table.find(_phrase_keys(phrases))
+        return self._table.find(phrase_keys(phrases))
 
     def seeds(self, names: Names) -> Rows:
         """Each label's names that are terms. Failing that, the parts of those made of terms."""
@@ -104,10 +104,6 @@ class Terms(Tables):
     @cached_property
     def _table(self) -> KeyTable:
         return KeyTable(self.keys)
-
-
-def _phrase_keys(phrases: KeyLists) -> np.ndarray:
-    return np.diff(np.append(np.uint64(0), np.cumsum(phrases.keys))[phrases.starts])
 
 
 def _collocations(

@@ -1,8 +1,8 @@
 """MICoL: retrieve a few labels, and rank them by a scorer that learned from pairs of papers."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,8 +19,8 @@ from papertag.core.vocabulary import Vocabulary
 from papertag.encoders.devices import device_name
 from papertag.encoders.origin import Origin
 from papertag.encoders.text import TextEncoder
+from papertag.features.shortlist import Shortlist
 from papertag.taggers.micol import texts, training
-from papertag.taggers.micol.retrieval import Retriever
 from papertag.taggers.micol.scorers import BiEncoder, CrossEncoder
 from papertag.taggers.micol.settings import MicolSettings
 from papertag.taggers.protocol import Recipe, Request, Tagger
@@ -68,7 +68,7 @@ class Micol(Tagger):
         return cls(settings, vocabulary, origin, vectors)
 
     def tag(self, papers: Corpus, request: Request) -> Ranking:
-        found = self._retriever.candidates(papers, self.settings.candidates, request.allowed)
+        found = self._shortlist.candidates(papers, self.settings.candidates, request.allowed)
         if self.origin and len(found.columns):
             score = self._cross_scores if self.settings.scorer == "cross" else self._bi_scores
             scores = score(texts.of_papers(papers).to_list(), found)
@@ -118,8 +118,8 @@ class Micol(Tagger):
         return scorer.scores([firsts[n] for n in found.rows], [seconds[n] for n in places])
 
     @cached_property
-    def _retriever(self) -> Retriever:
-        return Retriever(self.vocabulary, self.settings.language)
+    def _shortlist(self) -> Shortlist:
+        return Shortlist(self.vocabulary, self.settings.language)
 
     @cached_property
     def _encoder(self) -> TextEncoder:
@@ -130,10 +130,6 @@ class Micol(Tagger):
                 f"the encoder {self.origin.name!r} does not fit the model's vectors"
             )
         return encoder
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the network, since the copy may run on another device."""
-        return {own.name: getattr(self, own.name) for own in fields(self)}
 
 
 def _label_vectors(encoder: TextEncoder, labels: list[str], settings: MicolSettings) -> np.ndarray:

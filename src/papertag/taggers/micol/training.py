@@ -16,8 +16,8 @@ from papertag.encoders.devices import mixed_precision
 from papertag.encoders.pretrained import sizes
 from papertag.features import metapaths
 from papertag.features.metapaths import PATTERNS, Links
+from papertag.features.shortlist import Shortlist
 from papertag.taggers.micol import texts
-from papertag.taggers.micol.retrieval import Retriever
 from papertag.taggers.micol.scorers import BiEncoder, CrossEncoder
 from papertag.taggers.micol.settings import MicolSettings
 from papertag.taggers.protocol import Recipe
@@ -102,7 +102,7 @@ def _as_labels(
 ) -> pl.Series:
     """In place of each title, the text of any one label that it names, if there is one."""
     in_use = ~vocabularies.frame_of(vocabulary)["retired"].to_numpy()
-    named = Retriever(vocabulary, language).named_in(titles, in_use)
+    named = Shortlist(vocabulary, language).named_in(titles, in_use)
     rows = np.flatnonzero(named.lengths)
     labels = named.columns[named.starts[rows] + random.integers(named.lengths[rows])]
     return titles.scatter(rows, texts.of_labels(vocabulary).gather(labels))

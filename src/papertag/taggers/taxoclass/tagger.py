@@ -1,9 +1,9 @@
 """TaxoClass from end to end. The NLI model only makes the targets, and is not kept."""
 
 import logging
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -121,10 +121,6 @@ class TaxoClass(Tagger):
     def _networks(self) -> tuple[TextEncoder, Head]:
         head = weights.from_state(partial(Head, self.vectors.shape[1]), self.head)
         return TextEncoder.load(self.origin), head
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the networks, since the copy may run on another device."""
-        return {own.name: getattr(self, own.name) for own in fields(self)}
 
 
 def _texts(papers: Corpus) -> pl.Series:
