@@ -77,7 +77,7 @@ def test_the_cross_encoder_reads_a_pair_as_the_tokenizer_would_and_prefers_partn
 
 def test_training_on_pairs_beats_the_untrained_encoder():
     plain = planted.vocabulary()  # only pairs can tie the papers' words to these names
-    trained = train(vocabulary=plain, learning_rate=0.002, epochs=6, partner="label")
+    trained = train(vocabulary=plain, learning_rate=0.002, epochs=6, pairs=300, partner="label")
     assert planted.accuracy(train(PAPERS, plain, scorer="untrained"), ALL_NAMED) < 0.5
     assert planted.accuracy(trained, ALL_NAMED) > 0.9
 
