@@ -1,0 +1,134 @@
+"""What untagged papers teach: how each name is used, and what similar papers seem to be about."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+import orjson
+import polars as pl
+
+from papertag.core import progress
+from papertag.core import state as stored
+from papertag.core.corpus import Corpus, frame_of
+from papertag.core.paper import Entity
+from papertag.core.rows import Rows
+from papertag.core.state import State
+from papertag.core.tables import Floats, Keys, Tables
+from papertag.features.bm25 import Bm25
+from papertag.features.keys import hash_strings
+from papertag.features.products import best_products, heads, products_at
+from papertag.taggers.auto.sources.opinion import Grounds, Measures, Opinion, grounds
+from papertag.taggers.zeroshot.wording import Reading, Wording
+
+_NEIGHBOURS = 20
+_PROPOSALS = 10
+_QUERY_TERMS = 30  # a paper's rarest words; the common ones cost the most and say the least
+
+
+@dataclass(frozen=True)
+class Usage(Tables):
+    """For each label, the number of papers that name it in some way."""
+
+    per_thousand: Annotated[Floats, "labels"]
+    named: Annotated[Floats, "labels"]
+    repeated: Annotated[Floats, "labels"]
+    whole: Annotated[Floats, "labels"]  # not only inside a longer name
+    in_title: Annotated[Floats, "labels"]
+
+    @classmethod
+    def fit(cls, papers: Corpus, wording: Wording) -> Self:
+        def counted(reading: Reading) -> np.ndarray:
+            named, is_whole = reading.counts(), ~reading.mentions.is_nested
+            wholes = reading.counts(is_whole), reading.counts(is_whole & reading.in_title)
+            ways = named, named.where(named.values > 1), *wholes
+            return np.stack([own.column_counts() for own in ways])
+
+        totals = np.zeros((4, 1), np.float32)
+        with progress.task("Counting names", len(papers)) as advance:
+            for batch in papers.batches():
+                totals = totals + counted(wording.read(batch))
+                advance(len(batch))
+        return cls(totals[0] * np.float32(1000 / len(papers)), *totals)
+
+    def traits(self) -> Measures:
+        """A topic's name is repeated, and stands in titles. Each is 0 for a name never met."""
+        return {
+            "frequency": np.log1p(self.per_thousand),
+            "title share": np.log((self.in_title + 1) / (self.named / 5 + 1)),
+            "repeated share": np.log((self.repeated + 1) / (self.named / 4 + 1)),
+            "whole share": np.log((self.whole + 2) / (self.named + 2)),
+        }
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The ids and titles of papers, for explanations."""
+
+    json: np.ndarray
+
+    @classmethod
+    def of(cls, papers: Corpus) -> Self:
+        rows = frame_of(papers).select("id", pl.col("title").fill_null("")).rows()
+        return cls(np.frombuffer(orjson.dumps(rows), np.uint8))
+
+    @cached_property
+    def papers(self) -> list[Entity]:
+        return [Entity(str(key), str(title)) for key, title in orjson.loads(self.json.tobytes())]
+
+    def state(self) -> State:
+        return {"json": self.json}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(stored.array(state, "json", np.uint8))
+
+
+@dataclass(frozen=True)
+class Untagged(Tables):
+    """The documents are a sample of the papers, with the labels that their wording suggests."""
+
+    usage: Usage
+    index: Bm25
+    guesses: Annotated[Rows, "documents", "labels"]
+    text_keys: Annotated[Keys, "documents"]
+    catalogue: Catalogue
+
+    @classmethod
+    def fit(
+        cls, papers: Corpus, sample: Corpus, wording: Wording, guess: Callable[[Corpus], Rows]
+    ) -> Self:
+        index = Bm25.of(wording.read(batch).words.stems.merged(2) for batch in sample.batches())
+        guesses = Rows.stack([guess(batch) for batch in sample.batches()])
+        usage = Usage.fit(papers, wording)
+        return cls(usage, index, guesses, _text_keys(sample), Catalogue.of(sample))
+
+    @classmethod
+    def checked(cls, state: State, label_count: int) -> Self:
+        own = cls.from_state(state, {"labels": label_count})
+        stored.require(len(own.catalogue.papers) == len(own.text_keys), "a paper has no title")
+        stored.require(min(map(np.min, own.usage.state().values())) >= 0, "a count is below 0")
+        return own
+
+    def consider(self, papers: Corpus, reading: Reading) -> Opinion:
+        terms = self.index.terms(reading.words.stems.merged(2))
+        holders = self.index.weights.lengths
+        terms = heads(terms.times(1 / holders), _QUERY_TERMS).valued(1)
+        near = self.index.best(terms, _NEIGHBOURS)
+        # People tag the papers that they trained on, and a paper is no witness for itself.
+        near = near.where(self.text_keys[near.columns] != near.spread(_text_keys(papers)))
+        near = near.over(near.sums())
+
+        def measure(pairs: Rows) -> Measures:
+            return {"similar papers": np.sqrt(products_at(near, self.guesses, pairs))}
+
+        def cite(pairs: Rows) -> Grounds:
+            return grounds(near, self.guesses, pairs, lambda _, n: self.catalogue.papers[n])
+
+        return Opinion([best_products(near, self.guesses, _PROPOSALS)], measure, cite)
+
+
+def _text_keys(papers: Corpus) -> np.ndarray:
+    text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
+    return hash_strings(frame_of(papers).select(text).to_series())
