@@ -6,12 +6,14 @@ python -m tests.api.models.keep METHOD [KEY=VALUE]...
 import lzma
 import sys
 import tempfile
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
 import papertag
 from papertag.core.modelfile import FORMAT_VERSION
-from tests import planted, quick
+from papertag.taggers import tagger_class
+from tests import planted, quick, tiny
 
 # Spellings on which a change of tokeniser, stemmer or hash would show.
 ENDINGS = [
@@ -22,10 +24,13 @@ ENDINGS = [
     "studies of botany",
     "Dentistry (DENT)",
 ]
-PAPERS = [
-    replace(paper, title=f"{paper.title} {ENDINGS[number % 6]}", doi=f"10.1/{paper.id}")
-    for number, paper in enumerate(planted.corpus(240))
-]
+
+
+def papers(named):
+    return [
+        replace(paper, title=f"{paper.title} {ENDINGS[number % 7 - 1]}", doi=f"10.1/{paper.id}")
+        for number, paper in enumerate(planted.corpus(240, named=named))
+    ]
 
 
 def keep(model):
@@ -37,6 +42,17 @@ def keep(model):
     papertag.write_tags(tagged, f"{stem}.jsonl")
 
 
+def train(method, settings):
+    """Encoders go by a relative path, since the model keeps it among its settings."""
+    folders = {"encoder": quick.ENCODERS.get(method), "nli_model": method == "taxoclass" and "nli"}
+    folders = {setting: kind for setting, kind in folders.items() if kind}
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for kind in folders.values():
+            getattr(tiny, kind)(kind, **({"width": 16} if kind == "bert" else {}))
+        settings = quick.SETTINGS.get(method, {}) | folders | settings
+        own = papers(named=not tagger_class(method).supervised)
+        return papertag.train(own, planted.vocabulary(), method=method, settings=settings)
+
+
 if __name__ == "__main__":
-    settings = dict(pair.split("=") for pair in sys.argv[2:])
-    keep(quick.train(PAPERS, planted.vocabulary(), method=sys.argv[1], settings=settings))
+    keep(train(sys.argv[1], dict(pair.split("=") for pair in sys.argv[2:])))

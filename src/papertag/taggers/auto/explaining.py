@@ -22,7 +22,7 @@ def explain(tags: Rows, hearing: Hearing, silence: Hearing, ranker: Ranker) -> n
         for own, weight, grounds in zip(found, weights.tolist(), opinion.cite(tags), strict=True):
             if weight > 0 and grounds:
                 own.append(_evidence(name, weight, grounds))
-    return np.fromiter(map(_notable, found), object, len(found))
+    return np.fromiter(map(notable, found), object, len(found))
 
 
 def _evidence(source: str, weight: float, grounds: list[Entity]) -> Evidence:
@@ -30,6 +30,6 @@ def _evidence(source: str, weight: float, grounds: list[Entity]) -> Evidence:
     return Evidence(source, weight, [own.name or own.id for own in grounds], ids)
 
 
-def _notable(reasons: list[Evidence]) -> list[Evidence]:
+def notable(reasons: list[Evidence]) -> list[Evidence]:
     reasons = sorted(reasons, key=lambda own: -own.weight)
     return reasons[:1] + [own for own in reasons[1:] if own.weight >= _LEAST_WEIGHT]

@@ -9,7 +9,7 @@ from scipy.special import expit
 from papertag.core.rows import Rows
 from papertag.core.suggestions import Evidence
 from papertag.features.products import best_sums, heads
-from papertag.taggers.auto.explaining import _notable as notable
+from papertag.taggers.auto.explaining import notable
 from papertag.taggers.auto.sources.opinion import Measures, Opinion
 
 _PRIOR = "prior"  # measures that are no reason for a tag, since they are not the paper's doing

@@ -8,6 +8,7 @@ import { canUndo, decide, finish, on, open, point, reopen, reviewOf, session, un
 const SOURCES = new Map(Object.entries({
   words: "Words",
   name: "Its name",
+  meaning: "Meaning",
   similar: "Similar papers",
   venue: "Venue",
   authors: "Authors",
@@ -29,6 +30,7 @@ function scoreOf(tag) {
 function reason(evidence) {
   const kind = isQuoted(evidence) ? "mark" : "span";
   const items = evidence.items.map((item) => element("li", { title: item }, element(kind, {}, item)));
+  if (evidence.source === "meaning") items.push(element("li", {}, "close to that of the text as a whole"));
   return [
     element("dt", {}, SOURCES.get(evidence.source) ?? evidence.source),
     element("dd", { class: SOURCES.has(evidence.source) ? evidence.source : "" }, element("ul", {}, items)),
