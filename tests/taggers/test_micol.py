@@ -77,7 +77,7 @@ def test_the_cross_encoder_reads_a_pair_as_the_tokenizer_would_and_prefers_partn
 
 def test_training_on_pairs_beats_the_untrained_encoder():
     plain = planted.vocabulary()  # only pairs can tie the papers' words to these names
-    trained = train(vocabulary=plain, learning_rate=0.002, epochs=6, pairs=300, partner="label")
+    trained = train(vocabulary=plain, learning_rate=0.002, epochs=6, pairs=300)
     assert planted.accuracy(train(PAPERS, plain, scorer="untrained"), ALL_NAMED) < 0.5
     assert planted.accuracy(trained, ALL_NAMED) > 0.9
 
@@ -94,7 +94,7 @@ def test_the_lowest_loss_on_pairs_kept_aside_picks_the_weights(encoder, monkeypa
     monkeypatch.setattr(scorer, "loss", loss)
     monkeypatch.setattr(loop._Run, "_pace", lambda run: 1 if run.record.step < 3 else 1000)
     own = recipe(pairs=100, epochs=2, check_every=1, learning_rate=0.001, mixed_precision=False)
-    sides = training.examples(PAPERS, VOCABULARY, own)
+    sides = training.examples(PAPERS, own)
     training.train(scorer, sides, own)
     assert (len(seen[True]), len(seen[False] - seen[True])) == (90, 10)
     assert min(losses) < losses[-1]
@@ -103,16 +103,12 @@ def test_the_lowest_loss_on_pairs_kept_aside_picks_the_weights(encoder, monkeypa
     assert kept.item() == pytest.approx(min(losses), 1e-4)
 
 
-@pytest.mark.parametrize(
-    ("partner", "expected"),
-    [("text", "botany w1x1 a b"), ("title", "botany w1x1"), ("label", "botany. w1x0 w1x1 w1x2")],
-)
-def test_what_stands_for_the_partner(partner, expected, caplog):
+def test_a_cross_encoder_gets_the_texts_of_an_anchor_a_partner_and_a_stranger(caplog):
     papers = [Paper("1", "w0x0", references=["2", "4"]), Paper("2", "botany w1x1", "a_b")]
     papers = Corpus([*papers, Paper("3", abstract="w3x3"), Paper("4")])
     with caplog.at_level(logging.WARNING):
-        own = recipe(scorer="cross", patterns="pr", partner=partner)
-        assert training.examples(papers, VOCABULARY, own) == [["w0x0"], [expected], ["w3x3"]]
+        own = recipe(scorer="cross", patterns="pr")
+        assert training.examples(papers, own) == [["w0x0"], ["botany w1x1 a b"], ["w3x3"]]
     assert "Left out 1 paper without title or abstract" in caplog.text
 
 

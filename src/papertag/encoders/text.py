@@ -43,15 +43,17 @@ class TextEncoder:
             return states[:, 0]
         return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
-    def vectors(self, texts: Sequence[str], length: int) -> np.ndarray:
+    def vectors(
+        self, texts: Sequence[str], length: int, mixed_precision: bool = False
+    ) -> np.ndarray:
         """Vectors of length 1, or zeros for a text with no word that the encoder knows."""
         inputs = self.model.pieces(texts, length)
         vectors = np.zeros((len(inputs), self.model.width), np.float32)
         readable = np.flatnonzero([own.is_readable for own in inputs])
         for chosen in batching.by_length(sizes(inputs)[readable]):
-            with devices.inference():
-                own = self.embed([inputs[number] for number in readable[chosen]])
-                vectors[readable[chosen]] = torch.nn.functional.normalize(own).cpu().numpy()
+            with devices.inference(), devices.mixed_precision(mixed_precision):
+                own = self.embed([inputs[number] for number in readable[chosen]]).float()
+            vectors[readable[chosen]] = torch.nn.functional.normalize(own).cpu().numpy()
         return vectors
 
 

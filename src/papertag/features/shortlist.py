@@ -27,7 +27,7 @@ class Shortlist:
     def candidates(self, papers: Corpus, fill: int, allowed: np.ndarray) -> Rows:
         """All named labels, then others until there are `fill`, each part in BM25's order."""
         words = Words.of_papers(papers, self._language)
-        named = self._named(words, 2, allowed)
+        named = self._named(words, allowed)
         weights = self._bm25.weights
         bm25 = replace(self._bm25, weights=weights.where(allowed[weights.columns]))
         terms = bm25.terms(words.stems.merged(2))
@@ -37,14 +37,11 @@ class Shortlist:
         found = heads(found.valued(scores), len(allowed))
         return found.where((found.values >= 0.5) | (found.places < fill))
 
-    def named_in(self, texts: pl.Series, allowed: np.ndarray) -> Rows:
-        return self._named(Words(texts, self._language), 1, allowed)
-
-    def _named(self, words: Words, texts_per_row: int, allowed: np.ndarray) -> Rows:
+    def _named(self, words: Words, allowed: np.ndarray) -> Rows:
         """Only word for word: matching by stems doubles the lists, mostly with wrong labels."""
         mentions, labels = self._names.mentions(words), self._names.labels.valued(1)
         rows, phrases = (own[mentions.is_exact] for own in (mentions.texts, mentions.phrases))
-        shape = ((len(words.stems.starts) - 1) // texts_per_row, labels.height)
-        found = Rows.of_entries(rows // texts_per_row, phrases, 1, shape)
+        shape = ((len(words.stems.starts) - 1) // 2, labels.height)
+        found = Rows.of_entries(rows // 2, phrases, 1, shape)
         named = best_products(found, labels, labels.width, largest=True)
         return named.where(allowed[named.columns])

@@ -14,7 +14,6 @@ class MicolSettings(LoopSettings):
     encoder: str = DEFAULT_ENCODER
     scorer: str = one_of("bi", "cross", "untrained", "none")
     patterns: str = "PRP"  # several are joined by "+"
-    partner: str = one_of("text", "title", "label")  # what stands for a pair's second paper
     pairs: int = between(2, 10**8, default=4000)
     length: int = between(4, 10**5, default=128)  # pieces of each text
     candidates: int = between(1, 10_000, default=5)  # BM25 fills a list of names up to this

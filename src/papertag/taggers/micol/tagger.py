@@ -53,7 +53,7 @@ class Micol(Tagger):
         if settings.scorer == "none":
             return cls(settings, vocabulary, None, np.zeros((0, 0), np.float16))
         learns = settings.scorer != "untrained"
-        sides = training.examples(papers, vocabulary, recipe) if learns else []
+        sides = training.examples(papers, recipe) if learns else []
         encoder = TextEncoder.load(origin := Origin.find(settings.encoder))
         if settings.scorer == "cross":
             head = np.random.default_rng(recipe.seed).normal(0, 0.02, encoder.model.width)
@@ -137,6 +137,7 @@ def _label_vectors(encoder: TextEncoder, labels: list[str], settings: MicolSetti
     with progress.task("Encoding labels", len(labels)) as advance:
         for first in range(0, len(labels), _LABELS_AT_ONCE):
             batch = labels[first : first + _LABELS_AT_ONCE]
-            vectors[first : first + len(batch)] = encoder.vectors(batch, settings.length)
+            own = encoder.vectors(batch, settings.length, settings.mixed_precision)
+            vectors[first : first + len(batch)] = own
             advance(len(batch))
     return vectors

@@ -4,19 +4,15 @@ import logging
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 import torch
 
-from papertag.core import vocabulary as vocabularies
-from papertag.core.corpus import Corpus, frame_of
+from papertag.core.corpus import Corpus
 from papertag.core.errors import PapertagError, counted
-from papertag.core.vocabulary import Vocabulary
 from papertag.encoders import loop
 from papertag.encoders.devices import mixed_precision
 from papertag.encoders.pretrained import sizes
 from papertag.features import metapaths
 from papertag.features.metapaths import PATTERNS, Links
-from papertag.features.shortlist import Shortlist
 from papertag.taggers.micol import texts
 from papertag.taggers.micol.scorers import BiEncoder, CrossEncoder
 from papertag.taggers.micol.settings import MicolSettings
@@ -27,7 +23,7 @@ log = logging.getLogger(__name__)
 DEV_SHARE, MOST_DEV_PAIRS = 0.1, 1000
 
 
-def examples(papers: Corpus, vocabulary: Vocabulary, recipe: Recipe) -> list[list[str]]:
+def examples(papers: Corpus, recipe: Recipe) -> list[list[str]]:
     """The texts of the anchors, of their partners and, for a cross-encoder, of strangers."""
     settings: MicolSettings = recipe.settings
     whole, random = texts.of_papers(papers), np.random.default_rng(recipe.seed)
@@ -45,10 +41,6 @@ def examples(papers: Corpus, vocabulary: Vocabulary, recipe: Recipe) -> list[lis
     if settings.scorer == "cross":
         others = np.append(others, metapaths.strangers(pairs, usable, random))
     seconds = whole.gather(others)
-    if settings.partner != "text":
-        seconds = frame_of(papers)["title"].gather(others).replace("", None).fill_null(seconds)
-    if settings.partner == "label":
-        seconds = _as_labels(seconds, vocabulary, settings.language, random)
     sides = (seconds.slice(first, len(pairs)) for first in range(0, len(others), len(pairs)))
     return [side.to_list() for side in (whole.gather(pairs[:, 0]), *sides)]
 
@@ -95,14 +87,3 @@ def _links(papers: Corpus, usable: np.ndarray, recipe: Recipe) -> list[Links]:
             )
         raise PapertagError(f"{cause}, and no other has any. The method zeroshot needs no metadata")
     return patterns
-
-
-def _as_labels(
-    titles: pl.Series, vocabulary: Vocabulary, language: str, random: np.random.Generator
-) -> pl.Series:
-    """In place of each title, the text of any one label that it names, if there is one."""
-    in_use = ~vocabularies.frame_of(vocabulary)["retired"].to_numpy()
-    named = Shortlist(vocabulary, language).named_in(titles, in_use)
-    rows = np.flatnonzero(named.lengths)
-    labels = named.columns[named.starts[rows] + random.integers(named.lengths[rows])]
-    return titles.scatter(rows, texts.of_labels(vocabulary).gather(labels))
