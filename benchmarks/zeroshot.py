@@ -22,7 +22,7 @@ from papertag.features.products import heads, values_at
 from papertag.taggers.protocol import Request
 
 VARIANTS = list(product(["none", DEFAULT_ENCODER], [False, True]))  # the columns of the weights
-NAMES_ONLY = {"mentions": 1.0, "in title": 1.0}
+NAMES_ONLY = {"exact and whole": 2.0, "whole in title": 1.0, "mentions": 1.0}
 TUNING_PAPERS = 2000
 RIDGE = 10.0
 

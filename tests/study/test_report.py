@@ -106,6 +106,16 @@ def test_effect_vectors_and_their_map(add, cells):
     assert min("bcd", key=lambda name: np.linalg.norm(places[name] - places["a"])) == "b"
 
 
+def test_a_method_run_on_one_field_drops_no_field_from_the_map(add, cells):
+    for number, name in enumerate("abcde"):
+        kinds = ["venue", "references"] if name in "ab" else ["venue"]
+        add(name, "", [50], kinds=kinds)
+        add(name, "venue", [50 + number], kinds=kinds)
+    add("a", "", [50], method="other", kinds=["venue", "references"])
+    add("a", "references", [60], method="other", kinds=["venue", "references"])
+    assert list(Effects.of(cells()).mapped()) == list("abcde")
+
+
 def test_a_ragged_report_stands_alone_and_keeps_text_as_text(add, tmp_path):
     odd = "=<b>$x_$ & 医学"
     for name, count in {odd: 70, "b": 60, "c": 40, "d": 0}.items():

@@ -117,11 +117,12 @@ class Effects:
         """Each field's place by t-SNE, or nothing if too few fields can be compared.
 
         Metadata that a field lacks has no effect. A run that is missing is not guessed at: the map
-        uses the pairs known for most fields, and the fields for which all of those are known.
+        uses the pairs known for most of the fields that have the kind, and the fields for which all
+        of those are known.
         """
         values = np.where(self.lacking[..., None], 0, self.values)
         known = np.isnan(values).sum(axis=2) == 0
-        common = 2 * known.sum(axis=0) > len(self.fields)
+        common = 2 * (known & ~self.lacking).sum(axis=0) > (~self.lacking).sum(axis=0)
         rows = np.flatnonzero(known[:, common].all(axis=1))
         if len(rows) < MIN_MAPPED or not common.any():
             return {}
