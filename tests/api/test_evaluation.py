@@ -117,3 +117,11 @@ def test_neither_order_nor_a_partial_vocabulary_changes_the_metrics(seed):
     rng.shuffle(ranked)
     result = evaluate_tags(ranked, gold[::-1], training=gold, vocabulary=VOCABULARY)
     assert result.metrics == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("untagged", [[], [Paper("1", "Apple")]])
+def test_a_model_that_read_no_labels_has_no_propensities(untagged):
+    model = train(untagged, VOCABULARY, method="zeroshot", encoder="none")
+    result = evaluate(model, [Paper("1", "Bean", labels=["b"])], k=[1])
+    assert (result.metrics["P@1"], result.untrained_labels) == (1, None)
+    assert "PSP@1" not in result.metrics

@@ -82,7 +82,9 @@ def evaluate(
     >>> evaluate(model, read_papers("test.jsonl")).metrics["P@5"]  # doctest: +SKIP
     """
     labels = _Labels(model.vocabulary)
-    scorer = Scorer(k, labels.levels, training_counts(model))
+    trained_on, counts = training_counts(model)
+    # A model that read no labels cannot tell which are rare.
+    scorer = Scorer(k, labels.levels, (trained_on, counts) if counts.any() else None)
     if min_score is None and precision is None:
         min_score = (model.info()["held_out"] or {}).get("cut_off", _PLAIN_CUT_OFF)
     request = Request(scorer.depth, Selection(model.vocabulary).allowed)

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from papertag.api.model import Model
 from papertag.core.checkpoints import kept_in
-from papertag.core.corpus import Corpus, frame_of, from_frame
+from papertag.core.corpus import METADATA, Corpus, frame_of, from_frame
 from papertag.core.errors import PapertagError, counted, some
 from papertag.core.labelling import LabelResolver, bare
 from papertag.core.paper import Paper
@@ -23,6 +23,8 @@ from papertag.taggers import tagger_class
 from papertag.taggers.protocol import Recipe
 
 log = logging.getLogger(__name__)
+
+_WITHOUT_LABELS = "To learn from the vocabulary and not from labels, choose the method zeroshot"
 
 Lesson = tuple[Corpus, Vocabulary, sp.csr_array]  # ..., and which paper has which label
 
@@ -51,13 +53,15 @@ def train(
     if method == "auto" and vocabulary is not None:
         papers = _corpus(papers)
         if not _has_labels(papers):
+            metadata_kinds(use, METADATA)  # zeroshot uses none, but a misspelt one is a mistake
             log.warning("No paper has labels, so the method is zeroshot: it needs none.")
             method, use = "zeroshot", None
     tagger = tagger_class(method)
     chosen = tagger.settings_class().changed(settings or {})
     if encoder is not None:
         if not hasattr(chosen, "encoder"):
-            raise PapertagError(f"the method {method} takes no encoder")
+            hint = f". {_WITHOUT_LABELS}" * (method == "auto")
+            raise PapertagError(f"the method {method} takes no encoder{hint}")
         chosen = chosen.changed({"encoder": os.fspath(encoder)})
     recipe = Recipe(method, chosen, metadata_kinds(use, tagger.metadata), check_seed(seed))
     threads = thread_count(threads)
@@ -153,6 +157,7 @@ def _targets(corpus: Corpus, vocabulary: Vocabulary) -> sp.csr_array:
         share = f"{missed:,} of {missed + targets.nnz:,} tags are not in the vocabulary"
         if missed > targets.nnz:
             ids = some(label.id for label in vocabulary)
-            raise PapertagError(f"{share}: the papers have {examples}, and its ids are {ids}")
+            cause = f"{share}: the papers have {examples}, and its ids are {ids}"
+            raise PapertagError(f"{cause}\n{_WITHOUT_LABELS}")  # exports hold authors' keywords
         log.warning("%s, and are left out: %s", share, examples)
     return targets

@@ -110,7 +110,7 @@ def _notes(evaluation: "Evaluation") -> Iterable[str]:
     if count := evaluation.unmatched_tags:
         yield f"Only in the tags file, so left out: {counted(count, 'paper')}."
     if evaluation.untrained_labels is None:
-        yield "For PSP and PSnDCG, give the training papers with --train."
+        yield "For PSP and PSnDCG, score --tags and give labelled training papers with --train."
 
 
 def show_table(title: str, rows: Sequence[Mapping[str, str]]) -> None:
