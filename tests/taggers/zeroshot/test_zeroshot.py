@@ -113,6 +113,12 @@ def test_too_few_papers_are_left_out_with_a_warning(caplog, medicine):
     assert scores(model, "Gout and smoking") == scores(medicine, "Gout and smoking")
 
 
+def test_papers_without_text_do_not_count_as_enough(caplog, medicine):
+    model = plain(MEDICINE, [Paper("1", "Gout"), *(Paper(f"blank{n}") for n in range(200))])
+    assert "it takes 200 with a title or an abstract, not 1" in caplog.text
+    assert scores(model, "Gout and smoking") == scores(medicine, "Gout and smoking")
+
+
 def test_a_reason_weighs_what_its_source_adds_to_the_log_odds(neural):
     paper = Paper("1", "botany")
     tag = neural.tag([paper], top=1, explain=True)[0].tags[0]
@@ -154,6 +160,21 @@ def test_a_filter_reaches_labels_beyond_the_usual_candidates():
     model = quick.train((), vocabulary, method="zeroshot")
     assert "far" not in scores(model, "botany", top=40)
     assert list(scores(model, "botany", branches=["far"])) == ["far"]
+
+
+def test_under_a_filter_fewer_tags_are_the_first_of_the_usual_ten():
+    random = np.random.default_rng(0)
+
+    def text(length):
+        return " ".join(f"word{n}" for n in random.integers(60, size=length))
+
+    model = plain([Label(str(n), text(2 + n % 3), description=text(n % 9)) for n in range(300)])
+    papers = [Paper(str(n), None, text(12)) for n in range(30)]
+    hidden = [str(n) for n in range(300) if n % 10]
+    usual = [paper.tags for paper in model.tag(papers, exclude=hidden)]
+    for top in (1, 3):
+        found = [paper.tags for paper in model.tag(papers, top=top, exclude=hidden)]
+        assert found == [tags[:top] for tags in usual]
 
 
 def test_the_encoder_finds_a_label_that_shares_no_word(neural):

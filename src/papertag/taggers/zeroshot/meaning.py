@@ -13,7 +13,7 @@ import polars as pl
 
 from papertag.core import progress
 from papertag.core import state as stored
-from papertag.core.corpus import Corpus, frame_of
+from papertag.core.corpus import Corpus
 from papertag.core.errors import PapertagError
 from papertag.core.rows import Rows
 from papertag.core.state import State
@@ -22,6 +22,7 @@ from papertag.encoders.text import TextEncoder
 from papertag.features.products import values_at
 from papertag.taggers.auto.sources.opinion import Grounds, Measures, Opinion
 from papertag.taggers.protocol import Request
+from papertag.taggers.zeroshot.wording import texts_of
 
 _NEAREST = 40  # labels proposed for a paper
 _NAMES_AT_ONCE = 8192
@@ -49,9 +50,7 @@ class Meaning:
         return replace(self, labels=labels)
 
     def consider(self, papers: Corpus, request: Request) -> Opinion:
-        text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
-        texts = frame_of(papers).select(text).to_series().to_list()
-        vectors = self._encoder.vectors(texts, self.length)
+        vectors = self._encoder.vectors(texts_of(papers).to_list(), self.length)
         nearest, allowed_nearest = self._nearest(vectors, request)
 
         def measure(pairs: Rows) -> Measures:

@@ -25,7 +25,7 @@ from papertag.taggers.zeroshot.scoring import Hearing
 from papertag.taggers.zeroshot.settings import NO_ENCODER, ZeroShotSettings, default_encoder
 from papertag.taggers.zeroshot.untagged import Untagged
 from papertag.taggers.zeroshot.weights import weights_for
-from papertag.taggers.zeroshot.wording import Wording
+from papertag.taggers.zeroshot.wording import Wording, texts_of
 
 if TYPE_CHECKING:
     from papertag.taggers.zeroshot.meaning import Meaning
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 FEWEST_PAPERS = 200  # the counts from fewer are mostly chance
 _LIKELY = 20  # labels of a paper that speak for their relatives, and for similar papers' labels
+_FEWEST_PROPOSALS = 10  # from a source under a filter: its own first is often not the best tag
 
 
 @dataclass(frozen=True)
@@ -62,24 +63,25 @@ class ZeroShot(Tagger):
         settings: ZeroShotSettings = recipe.settings
         meaning = untagged = None
         if settings.encoder != NO_ENCODER:
-            log.info("Using the encoder %s. The encoder none is faster.", settings.encoder)
+            log.info("Using the encoder %s. The encoder 'none' is faster.", settings.encoder)
             names = frame_of(vocabulary)["name"]
             meaning = _meaning_class().fit(settings.encoder, names, settings.length)
         elif default_encoder() == NO_ENCODER:
             log.info("Matching words only. %s", MissingExtraError("An encoder", "neural"))
-        if len(papers) >= FEWEST_PAPERS:
+        if (with_text := _count_with_text(papers)) >= FEWEST_PAPERS:
             plain = cls(settings, vocabulary, weights_for(encoder=False, papers=False))
             chosen = np.random.default_rng(recipe.seed).permutation(len(papers))
             sample = papers[np.sort(chosen[: settings.examples])]
             untagged = Untagged.fit(papers, sample, plain._wording, plain._guess)
         elif papers:
             few = counted(len(papers), "paper")
-            log.warning("Left out the %s: it takes %d to learn from them.", few, FEWEST_PAPERS)
+            needed = f"{FEWEST_PAPERS} with a title or an abstract, not {with_text}"
+            log.warning("Left out the %s: it takes %s.", few, needed)
         weights = weights_for(encoder=meaning is not None, papers=untagged is not None)
         return cls(settings, vocabulary, weights, meaning, untagged)
 
     def tag(self, papers: Corpus, request: Request) -> Ranking:
-        hearing = self.hear(papers, request)
+        hearing = self.hear(papers, replace(request, top=max(request.top, _FEWEST_PROPOSALS)))
         tags = hearing.best(request.top, request.allowed)
         return replace(
             Ranking.of(tags), evidence=hearing.explain(tags) if request.explain else None
@@ -152,6 +154,10 @@ class ZeroShot(Tagger):
     def _traits(self) -> Measures:
         usage = self.untagged.usage.traits() if self.untagged else {}
         return self._wording.traits() | self._relatives.traits() | usage
+
+
+def _count_with_text(papers: Corpus) -> int:
+    return int((texts_of(papers).str.strip_chars() != "").sum())
 
 
 def _meaning_class() -> type["Meaning"]:

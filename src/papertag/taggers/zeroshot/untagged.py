@@ -20,7 +20,7 @@ from papertag.features.bm25 import Bm25
 from papertag.features.keys import hash_strings
 from papertag.features.products import best_products, heads, products_at
 from papertag.taggers.auto.sources.opinion import Grounds, Measures, Opinion, grounds
-from papertag.taggers.zeroshot.wording import Reading, Wording
+from papertag.taggers.zeroshot.wording import Reading, Wording, texts_of
 
 _NEIGHBOURS = 20
 _PROPOSALS = 10
@@ -130,5 +130,4 @@ class Untagged(Tables):
 
 
 def _text_keys(papers: Corpus) -> np.ndarray:
-    text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
-    return hash_strings(frame_of(papers).select(text).to_series())
+    return hash_strings(texts_of(papers))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from papertag.core import corpus
 from papertag.core.corpus import Corpus
 from papertag.core.paper import Entity
 from papertag.core.rows import Rows
@@ -95,6 +96,8 @@ class Wording:
             return grounds(terms, texts.weights, pairs, lambda p, n: Entity("", spelt[p, n]))
 
         def among(allowed: np.ndarray) -> Rows:
+            if request.top <= _PROPOSALS and allowed.all():
+                return best
             return best_products(terms, texts.weights.times(allowed), request.top)
 
         return Opinion([best], measure, cite, among)
@@ -158,6 +161,11 @@ class Wording:
         covered = names.best_covered(title_stems, _PROPOSALS)
         alike = best_products(title_grams, names.labels_by_gram, _PROPOSALS)
         return Opinion([covered, alike], measure, cite)
+
+
+def texts_of(papers: Corpus) -> pl.Series:
+    text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
+    return corpus.frame_of(papers).select(text).to_series()
 
 
 def _label_texts(labels: pl.DataFrame) -> pl.Series:
