@@ -35,3 +35,8 @@ def test_without_torch_the_error_names_the_extra(method):
     code += f"papertag.train([], method={method!r})"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[neural]"' in result.stderr
+
+
+def test_an_empty_name_is_not_the_current_folder():
+    with pytest.raises(PapertagError, match="name is empty"):
+        Origin.find("")

@@ -32,6 +32,8 @@ class Origin:
     @classmethod
     def find(cls, name: str) -> Self:
         """A folder, or else a hub name with an optional `@revision`."""
+        if not name.strip():  # as a path, it would be the current folder
+            raise PapertagError("the encoder's name is empty")
         if Path(name).expanduser().is_dir():
             return cls.of_folder(Path(name).expanduser())
         repository, _, revision = name.partition("@")

@@ -1,5 +1,6 @@
 """Any pretrained model that `transformers` has the code for, with its tokenizer."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from papertag.core.errors import PapertagError
 from papertag.encoders import batching
 from papertag.encoders.devices import device, seeded
 from papertag.encoders.origin import Origin, cause_of
+
+_ONE_LOAD_AT_A_TIME = threading.Lock()  # loading changes the log level and the random generator
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +48,8 @@ class Pretrained:
     @classmethod
     def in_folder(cls, folder: Path, name: str, kind: str = "AutoModel") -> Self:
         try:
-            with _quietly(), seeded(0):  # parts that the files lack start at random
+            # Parts that the files lack start at random.
+            with _ONE_LOAD_AT_A_TIME, _quietly(), seeded(0):
                 tokenizer = transformers.AutoTokenizer.from_pretrained(
                     folder, trust_remote_code=False
                 )

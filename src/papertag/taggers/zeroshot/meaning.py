@@ -100,12 +100,12 @@ class Meaning:
     def _nearest(self, vectors: np.ndarray, request: Request) -> tuple[Rows, Rows]:
         """Among all labels, and among the allowed ones, from one pass over the label vectors."""
         step, overall, allowed = max(1, _COSINES_AT_ONCE // len(self.labels)), [], []
+        count = max(request.top, _NEAREST)
+        is_plain = count == _NEAREST and request.allowed.all()
         for first in range(0, len(vectors), step):
             cosines = vectors[first : first + step] @ self.labels.T
             overall.append(_largest(cosines, _NEAREST))
-            is_plain = request.top <= _NEAREST and request.allowed.all()
-            own = overall[-1] if is_plain else _largest(cosines * request.allowed, request.top)
-            allowed.append(own)
+            allowed.append(overall[-1] if is_plain else _largest(cosines * request.allowed, count))
         return Rows.stack(overall), Rows.stack(allowed)
 
     def _dots(self, vectors: np.ndarray, pairs: Rows) -> np.ndarray:

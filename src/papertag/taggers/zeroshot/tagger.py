@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 
 FEWEST_PAPERS = 200  # the counts from fewer are mostly chance
 _LIKELY = 20  # labels of a paper that speak for their relatives, and for similar papers' labels
-_FEWEST_PROPOSALS = 10  # from a source under a filter: its own first is often not the best tag
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class ZeroShot(Tagger):
         return cls(settings, vocabulary, weights, meaning, untagged)
 
     def tag(self, papers: Corpus, request: Request) -> Ranking:
-        hearing = self.hear(papers, replace(request, top=max(request.top, _FEWEST_PROPOSALS)))
+        hearing = self.hear(papers, request)
         tags = hearing.best(request.top, request.allowed)
         return replace(
             Ranking.of(tags), evidence=hearing.explain(tags) if request.explain else None

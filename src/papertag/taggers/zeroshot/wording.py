@@ -98,7 +98,7 @@ class Wording:
         def among(allowed: np.ndarray) -> Rows:
             if request.top <= _PROPOSALS and allowed.all():
                 return best
-            return best_products(terms, texts.weights.times(allowed), request.top)
+            return best_products(terms, texts.weights.times(allowed), max(request.top, _PROPOSALS))
 
         return Opinion([best], measure, cite, among)
 
