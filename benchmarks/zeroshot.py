@@ -49,15 +49,20 @@ def precision(tags: Rows, gold: Rows) -> str:
 def accuracy(task: Task) -> None:
     levels, gold = sorted({own.level for own in task.vocabulary} - {0}), task.gold(task.test)
 
-    def report(name: str, model: papertag.Model) -> None:
-        tags = ranking_of(model.tag(task.test, top=5, levels=levels)).to_rows(gold.width)
+    def report(name: str, model: papertag.Model, min_score: float = 0) -> None:
+        tagged = model.tag(task.test, top=5, levels=levels, min_score=min_score)
+        tags = ranking_of(tagged).to_rows(gold.width)
         row(task.name, name, precision(tags, gold))
 
     plain = task.model("none", ())
-    report("names only", replace(plain, _tagger=replace(plain._tagger, weights=NAMES_ONLY)))
+    names_only = replace(plain, _tagger=replace(plain._tagger, weights=NAMES_ONLY))
+    report("names only", names_only, min_score=0.51)  # a label that is not named scores a half
     for encoder, with_papers in VARIANTS:
         model = task.model(encoder, task.train if with_papers else ())
         report(f"encoder {encoder}, {len(task.train) * with_papers:,} untagged papers", model)
+    shuffled = task.train[np.random.default_rng(0).permutation(len(task.train))]
+    for size in (50, 200, 1000):
+        report(f"auto, {size:,} labelled papers", papertag.train(shuffled[:size], task.vocabulary))
 
 
 def speed(task: Task) -> None:
