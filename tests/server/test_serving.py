@@ -133,8 +133,8 @@ def test_the_command(path, other):
                 assert client.post(**TAG).status_code == 401
                 client.headers["authorization"] = "Bearer s3cret"
                 for count in range(20, 25):
-                    paper = {"references": [f"unknown{number}" for number in range(count)]}
-                    assert client.post(TAG["url"], json={"papers": [paper]}).status_code == 200
+                    papers = [{"references": [f"unknown{n}"]} for n in range(2 * count)]
+                    assert client.post(TAG["url"], json={"papers": papers}).status_code == 200
                 other.save(path)
                 deadline = time.monotonic() + 120
                 while best(client) == "botany":

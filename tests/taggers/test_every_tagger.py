@@ -122,7 +122,11 @@ def test_a_new_release_keeps_ids_and_retires_before_the_cut(model, tmp_path):
     after = papertag.load(tmp_path / "model").tag(NEW, top=1)
     for old, new in zip(model.tag(NEW), after, strict=True):
         in_use = [tag.id for tag in old.tags if tag.id not in ("T0", "T2")]
-        assert [tag.id for tag in new.tags] == in_use[:1]
+        if model.info()["method"] == "zeroshot" and old.tags[0].id in ("T0", "T2"):
+            # It reads the names and the taxonomy anew, so labels without evidence change places.
+            assert [tag.id in in_use for tag in new.tags] == [True]
+        else:
+            assert [tag.id for tag in new.tags] == in_use[:1]
     assert after[1].tags[0].name == "plant science"
     assert updated.update(model.vocabulary)[1].restored == ["T0", "T2"]
 
