@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _ORCID = re.compile(r"\d{4}(-\d{3}[\dX]){3}$")
-_FEWEST_EXPECTED = 3  # papers with known items. One paper's are often all new together
+_FEWEST_EXPECTED = 8  # papers with known items. One paper's are often all new together
 _BARELY = 0.1  # of the overlap that the training papers have with each other
 
 
