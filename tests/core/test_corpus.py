@@ -101,3 +101,9 @@ def test_metadata_ids(kind, expected):
 def test_a_malformed_paper_is_refused(paper, message):
     with pytest.raises(PapertagError, match=message):
         Corpus([paper])
+
+
+@pytest.mark.parametrize("year", [2001.5, 10**12, "2001"])
+def test_a_year_is_never_rounded_or_dropped(year):
+    with pytest.raises(PapertagError, match="year of the wrong type or size"):
+        Corpus([Paper("1", year=year)])

@@ -117,8 +117,7 @@ def having(corpus: Corpus, kind: str) -> int:
 def _to_frame(papers: list[Paper]) -> pl.DataFrame:
     # Going through JSON is several times faster than building nested columns from Python lists.
     try:
-        lines = b"\n".join(orjson.dumps(_to_row(paper)) for paper in papers)
-        return pl.read_ndjson(lines, schema=SCHEMA)
+        return pl.read_json(orjson.dumps(list(map(_to_row, papers))), schema=SCHEMA)
     except (TypeError, pl.exceptions.PolarsError) as error:
         raise PapertagError(f"a paper has a field of the wrong type: {error}") from error
 
@@ -128,6 +127,11 @@ def _to_row(paper: Paper) -> dict[str, Any]:
         raise PapertagError(f"expected a Paper, not a {type(paper).__name__}")
     if not paper.id:
         raise PapertagError(f"the paper titled {paper.title!r} has no id")
+    if paper.year is not None and not (isinstance(paper.year, int) and abs(paper.year) < 2**31):
+        # polars would round it, or drop it.
+        raise PapertagError(
+            f"paper {paper.id} has a year of the wrong type or size: {paper.year!r}"
+        )
     for items in (paper.authors, paper.references, paper.labels):
         if isinstance(items, str):
             raise PapertagError(f"paper {paper.id}: authors, references and labels must be lists")
