@@ -5,6 +5,7 @@ python benchmarks/zeroshot.py DATA [CORPUS...] [--speed | --fit]
 
 import argparse
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -66,11 +67,12 @@ def accuracy(task: Task) -> None:
 
 
 def speed(task: Task) -> None:
-    model, papers = task.model(DEFAULT_ENCODER, task.train), task.test[:2048]
+    model, papers = task.model(DEFAULT_ENCODER, task.train), task.test[:512]
     meaning = model._tagger.meaning
     texts = [" ".join(filter(None, [paper.title, paper.abstract])) for paper in papers]
-    bare, _ = timed(lambda: meaning._encoder.vectors(texts, meaning.length), 2)
-    whole, _ = timed(lambda: model.tag(papers), 2)
+    works = partial(meaning._encoder.vectors, texts, meaning.length), partial(model.tag, papers)
+    # In turn, so that a change in the computer's speed falls on both.
+    bare, whole = np.min([[timed(work)[0] for work in works] for _ in range(3)], axis=0)
     row(task.name, f"encoder {bare:.1f} s", f"tagging {whole:.1f} s", whole / bare)
 
 
