@@ -30,6 +30,7 @@ SCHEMA = pl.Schema(
         "extra": pl.String(),  # JSON text, since its keys differ from paper to paper
     }
 )
+WHOLE_TEXT = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
 
 
 class Corpus:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
-from papertag.core.corpus import BATCH_SIZE, METADATA, Corpus, frame_of, metadata_ids
+from papertag.core.corpus import BATCH_SIZE, METADATA, WHOLE_TEXT, Corpus, frame_of, metadata_ids
 from papertag.features.keys import KeyLists, chain, hash_lists, hash_strings, stack
 from papertag.features.tokens import tokenise
 
@@ -32,8 +31,7 @@ def work_keys(papers: Corpus) -> KeyLists:
 
 def bag(papers: Corpus, use: Sequence[str]) -> KeyLists:
     """The words of title and abstract, then the items of each kind in `use`."""
-    text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
-    words = tokenise(frame_of(papers).select(text).to_series()).words
+    words = tokenise(frame_of(papers).select(WHOLE_TEXT).to_series()).words
     return chain([words, *(metadata_keys(papers, kind) for kind in use)])
 
 

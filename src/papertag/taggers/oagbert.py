@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from papertag.core import progress
 from papertag.core import state as stored
 from papertag.core import vocabulary as vocabularies
-from papertag.core.corpus import Corpus, frame_of
+from papertag.core.corpus import WHOLE_TEXT, Corpus, frame_of
 from papertag.core.errors import PapertagError
 from papertag.core.rows import Rows
 from papertag.core.settings import DEFAULT_ENCODER, Settings, one_of
@@ -145,8 +145,9 @@ class Names:
 
     def found_in(self, papers: Corpus) -> Ranking:
         """The labels with a name that is in a paper's text, both as a whole and word by word."""
-        text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
-        found = [self._found(own) for own in _words(frame_of(papers).select(text).to_series())]
+        found = [
+            self._found(own) for own in _words(frame_of(papers).select(WHOLE_TEXT).to_series())
+        ]
         labels = np.array([label for own in found for label in own], np.int32)
         return Ranking(np.cumsum([0, *map(len, found)]), labels, np.zeros(len(labels), np.float32))
 

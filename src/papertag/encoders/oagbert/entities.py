@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from papertag.core.corpus import Corpus, frame_of, metadata_ids
+from papertag.core.corpus import WHOLE_TEXT, Corpus, frame_of, metadata_ids
 from papertag.core.state import State
 from papertag.encoders.oagbert.layout import Kind
 
@@ -27,8 +27,9 @@ class Entities:
 
     def spans(self, papers: Corpus) -> list[list[Span]]:
         """Each paper's title and abstract as one span, then its venue, then each author."""
-        text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
-        spans = [[(Kind.TEXT, own or "")] for own in frame_of(papers).select(text).to_series()]
+        spans = [
+            [(Kind.TEXT, own or "")] for own in frame_of(papers).select(WHOLE_TEXT).to_series()
+        ]
         for kind, names in self.names.items():
             for own, ids in zip(spans, metadata_ids(papers, kind), strict=True):
                 own += [(_KINDS[kind], names[key]) for key in ids if key in names]

@@ -6,8 +6,7 @@ from papertag.core import corpus, vocabulary
 
 
 def of_papers(papers: corpus.Corpus) -> pl.Series:
-    text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
-    text = text.str.replace_all("_", " ", literal=True).str.strip_chars()
+    text = corpus.WHOLE_TEXT.str.replace_all("_", " ", literal=True).str.strip_chars()
     return corpus.frame_of(papers).select(text).to_series()
 
 

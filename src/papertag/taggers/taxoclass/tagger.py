@@ -10,7 +10,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from papertag.core import state as stored
-from papertag.core.corpus import Corpus, frame_of
+from papertag.core.corpus import WHOLE_TEXT, Corpus, frame_of
 from papertag.core.errors import PapertagError, counted
 from papertag.core.settings import Settings
 from papertag.core.state import State
@@ -124,8 +124,7 @@ class TaxoClass(Tagger):
 
 
 def _texts(papers: Corpus) -> pl.Series:
-    text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
-    return frame_of(papers).select(text.str.to_lowercase()).to_series()
+    return frame_of(papers).select(WHOLE_TEXT.str.to_lowercase()).to_series()
 
 
 def _sample(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from papertag.core import corpus
-from papertag.core.corpus import Corpus
+from papertag.core.corpus import WHOLE_TEXT, Corpus
 from papertag.core.paper import Entity
 from papertag.core.rows import Rows
 from papertag.core.vocabulary import Vocabulary, frame_of
@@ -164,8 +164,7 @@ class Wording:
 
 
 def texts_of(papers: Corpus) -> pl.Series:
-    text = pl.concat_str("title", "abstract", separator=" ", ignore_nulls=True)
-    return corpus.frame_of(papers).select(text).to_series()
+    return corpus.frame_of(papers).select(WHOLE_TEXT).to_series()
 
 
 def _label_texts(labels: pl.DataFrame) -> pl.Series:
