@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Any, Self
 
 import huggingface_hub
 import numpy as np
@@ -15,10 +15,10 @@ import numpy as np
 from papertag.core import state as stored
 from papertag.core.errors import InputError, PapertagError
 from papertag.core.state import State
+from papertag.encoders.usage import POOLING_FILE, Usage, published
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "version"]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]  # the first kind that is there
-POOLING_FILE = "1_Pooling/config.json"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Origin:
     name: str
     revision: str | None = None
     files: dict[str, bytes] = field(default_factory=dict, repr=False)
+    # What its name tells of its `Usage`. Stored, so that knowing more later changes no old model.
+    usage: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def find(cls, name: str) -> Self:
@@ -37,7 +39,9 @@ class Origin:
         if Path(name).expanduser().is_dir():
             return cls.of_folder(Path(name).expanduser())
         repository, _, revision = name.partition("@")
-        return cls(repository, _download(repository, revision or None).name)
+        return cls(
+            repository, _download(repository, revision or None).name, {}, published(repository)
+        )
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:
@@ -72,7 +76,8 @@ class Origin:
         contents = {
             str(n): np.frombuffer(own, np.uint8) for n, own in enumerate(self.files.values())
         }
-        return {"name": self.name, "revision": self.revision, "files": list(self.files), **contents}
+        named = {"name": self.name, "revision": self.revision, "usage": self.usage}
+        return {**named, "files": list(self.files), **contents}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -84,7 +89,8 @@ class Origin:
             wanted = any(fnmatch(name, pattern) for pattern in [*_SMALL_FILES, *_WEIGHTS])
             stored.require(plain and wanted, "the encoder has a stray file")
             files[name] = stored.array(state, str(number), np.uint8).tobytes()
-        return cls(str(state["name"]), state["revision"], files)
+        Usage().changed(usage := dict(state.get("usage", {})))
+        return cls(str(state["name"]), state["revision"], files, usage)
 
 
 def cause_of(error: Exception) -> str:

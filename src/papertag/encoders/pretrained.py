@@ -17,6 +17,8 @@ from papertag.encoders import batching
 from papertag.encoders.devices import device, seeded
 from papertag.encoders.origin import Origin, cause_of
 
+Text = str | tuple[str, str]
+
 _ONE_LOAD_AT_A_TIME = threading.Lock()  # loading changes the log level and the random generator
 
 
@@ -73,7 +75,7 @@ class Pretrained:
     def width(self) -> int:
         return int(self.network.config.hidden_size)
 
-    def pieces(self, texts: Sequence[str] | Sequence[tuple[str, str]], length: int) -> list[Pieces]:
+    def pieces(self, texts: Sequence[Text], length: int) -> list[Pieces]:
         """Each text or pair cut to `length` pieces, from the end of the longer one."""
         special = set(self.tokenizer.all_special_ids)
         return [

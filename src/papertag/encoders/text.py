@@ -1,68 +1,106 @@
-"""A vector for each text, from a pretrained encoder and the pooling that it was trained with."""
+"""A vector for each text, from a pretrained encoder that is read as it was trained."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import torch
 
+from papertag.core.corpus import Corpus, frame_of
 from papertag.core.errors import PapertagError
 from papertag.encoders import batching, devices
-from papertag.encoders.origin import POOLING_FILE, Origin
-from papertag.encoders.pretrained import Pieces, Pretrained, sizes
+from papertag.encoders.factors import FACTORS, TAGGING, Experts, Instructions
+from papertag.encoders.origin import Origin
+from papertag.encoders.pretrained import Pieces, Pretrained, Text, sizes
+from papertag.encoders.usage import Usage, record, recorded
 
-_FIRST = "pooling_mode_cls_token"
+_FACTORS_BY: dict[str, type[Experts | Instructions]] = {
+    "experts": Experts,
+    "instructions": Instructions,
+}
 
 
 @dataclass(frozen=True)
 class TextEncoder:
     model: Pretrained
-    pooling: str  # "first" reads the [CLS] token, and "mean" averages all
+    usage: Usage
+    factors: Experts | Instructions | None = None
+    factor: str = TAGGING
 
     @classmethod
-    def load(cls, origin: Origin) -> Self:
+    def load(cls, origin: Origin, pooling: str = "mean") -> Self:
+        """`pooling` is for an encoder whose own is not known."""
         with origin.folder() as folder:
-            return cls(Pretrained.in_folder(folder, origin.name), _pooling(folder, origin.name))
+            model = Pretrained.in_folder(folder, origin.name)
+            usage = Usage(pooling=pooling).changed(recorded(folder, origin.name) | origin.usage)
+            kind = _FACTORS_BY.get(usage.factors)
+            return cls(model, usage, kind.load(model, folder, origin.name) if kind else None)
 
     def save(self, folder: Path) -> None:
         self.model.save(folder)
-        first = self.pooling == "first"
-        modes = {_FIRST: first, "pooling_mode_mean_tokens": not first}
-        (folder / POOLING_FILE).parent.mkdir(exist_ok=True)
-        config = {"word_embedding_dimension": self.model.width, **modes}
-        (folder / POOLING_FILE).write_text(json.dumps(config))
+        record(self.usage, self.model.width, folder)
+        if self.factors:
+            self.factors.save(folder)
+
+    @property
+    def has_factors(self) -> bool:
+        """Whether each factor gives other vectors, which cannot be compared with each other."""
+        return self.factors is not None
+
+    def for_factor(self, factor: str) -> Self:
+        if factor not in FACTORS:
+            raise PapertagError(f"unknown factor {factor!r}. Choose from: {', '.join(FACTORS)}")
+        return replace(self, factor=factor) if self.factors else self
+
+    def pieces(self, texts: Sequence[Text], length: int) -> list[Pieces]:
+        """A pair is one segment with a separator inside, as SPECTER and its heirs read it."""
+        inputs = self.model.pieces(texts, length)
+        return [replace(own, segments=np.zeros_like(own.segments)) for own in inputs]
+
+    def joined(self, heading: str | None, body: str | None) -> Text:
+        """A title and its abstract, or a name and its definition, as one input."""
+        parts = [own for own in (heading, body) if own and not own.isspace()]
+        if len(parts) == 2 and self.usage.separator:
+            return self.usage.paper_prefix + parts[0], parts[1]
+        return self.usage.paper_prefix + " ".join(parts) if parts else ""
+
+    def paper_texts(self, papers: Corpus) -> list[Text]:
+        return [self.joined(*own) for own in frame_of(papers)["title", "abstract"].iter_rows()]
 
     def embed(self, inputs: Sequence[Pieces]) -> torch.Tensor:
         """One batch's vectors as they are, with gradients where those are on."""
-        output, mask = self.model.run(inputs)
-        states = output.last_hidden_state
-        if self.pooling == "first":
+        if self.factors:
+            states, mask = self.factors(self.model, inputs, self.factor)
+        else:
+            output, mask = self.model.run(inputs)
+            states = output.last_hidden_state
+        if self.usage.pooling == "first":
             return states[:, 0]
         return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
     def vectors(
-        self, texts: Sequence[str], length: int, mixed_precision: bool = False
+        self, texts: Sequence[Text], length: int, mixed_precision: bool = False, unit: bool = True
     ) -> np.ndarray:
-        """Vectors of length 1, or zeros for a text with no word that the encoder knows."""
-        inputs = self.model.pieces(texts, length)
+        """Of length 1 if `unit`, and zeros for a text with no word that the encoder knows."""
+        inputs = self.pieces(texts, length)
         vectors = np.zeros((len(inputs), self.model.width), np.float32)
         readable = np.flatnonzero([own.is_readable for own in inputs])
         for chosen in batching.by_length(sizes(inputs)[readable]):
             with devices.inference(), devices.mixed_precision(mixed_precision):
                 own = self.embed([inputs[number] for number in readable[chosen]]).float()
-            vectors[readable[chosen]] = torch.nn.functional.normalize(own).cpu().numpy()
+            own = torch.nn.functional.normalize(own) if unit else own
+            vectors[readable[chosen]] = own.cpu().numpy()
         return vectors
 
+    def paper_vectors(
+        self, papers: Corpus, length: int, mixed_precision: bool = False, unit: bool = True
+    ) -> np.ndarray:
+        return self.vectors(self.paper_texts(papers), length, mixed_precision, unit)
 
-def _pooling(folder: Path, name: str) -> str:
-    """As sentence-transformers records it. A plain BERT's [CLS] says less than its mean."""
-    if not (file := folder / POOLING_FILE).exists():
-        return "mean"
-    try:
-        config = json.loads(file.read_bytes())
-        return "first" if config.get(_FIRST) or config.get("pooling_mode") == "cls" else "mean"
-    except (AttributeError, ValueError) as error:
-        raise PapertagError(f"cannot load the encoder {name!r}: bad {POOLING_FILE}") from error
+    def query_vectors(
+        self, texts: Sequence[str], length: int, mixed_precision: bool = False
+    ) -> np.ndarray:
+        queries = [own.strip() and self.usage.query_prefix + own for own in texts]
+        return self.vectors(queries, length, mixed_precision)
