@@ -1,1 +1,1 @@
-"""Work in units that a Dask cluster does: shards to tag, or the runs of a study."""
+"""Work in units that a Dask cluster does: shards to tag or embed, or the runs of a study."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +35,15 @@ class Task(Protocol):
 class _Done(NamedTuple):
     papers: int
     was_kept: bool
+
+
+def extension_of(format: str, known: Collection[str]) -> str:
+    """The one that `--format` names, with its dot."""
+    extension = f".{format.lower().lstrip('.')}"
+    if extension.removesuffix(".gz") not in known:
+        names = ", ".join(name[1:] for name in known)
+        raise PapertagError(f"--format takes one of {names}, with .gz to compress, not {format!r}")
+    return extension
 
 
 def write_shards(

@@ -10,7 +10,7 @@ from typing import Unpack
 from safetensors import SafetensorError, safe_open
 
 from papertag.api.model import Model, TagOptions, load
-from papertag.batch.outputs import write_shards
+from papertag.batch.outputs import extension_of, write_shards
 from papertag.batch.runner import JobError
 from papertag.batch.shards import Shard
 from papertag.core.errors import InputError, PapertagError
@@ -42,10 +42,7 @@ def tag_shards(
     """
     if unknown := options.keys() - TagOptions.__annotations__.keys():
         raise TypeError(f"tag_shards() got an unexpected keyword argument {min(unknown)!r}")
-    extension, known = f".{format.lower().lstrip('.')}", registry.WRITERS["tags"]
-    if extension.removesuffix(".gz") not in known:
-        names = ", ".join(name[1:] for name in known)
-        raise PapertagError(f"--format takes one of {names}, with .gz to compress, not {format!r}")
+    extension = extension_of(format, registry.WRITERS["tags"])
     example = Path(f"shards{extension}")
     module_for("tags", example)
     keep = needs_records(example, options)

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import papertag
-from papertag.cli import options, paths, terminal
-from papertag.core.errors import PapertagError
+from papertag.cli import options, paths, sharding, terminal
 
 if TYPE_CHECKING:
     from papertag.api.model import TagOptions
@@ -44,12 +43,7 @@ def tag(
     threads: options.Threads = None,
     cluster: options.Cluster = None,
     shard_format: Annotated[
-        str | None,
-        typer.Option(
-            "--format",
-            metavar="EXTENSION",
-            help="What --cluster writes: parquet, csv, ...  [default: jsonl.gz]",
-        ),
+        str | None, sharding.format_option("parquet, csv, ...", "jsonl.gz")
     ] = None,
     columns: options.Columns = None,
     skip_bad: options.SkipBad = False,
@@ -75,15 +69,9 @@ def tag(
         "explain": explain,
         "threads": threads,
     }
-    if cluster is not None:
-        if out is None:
-            raise PapertagError("--cluster needs --out, the folder for the tags")
-        del reading["labels"]
-        reading |= {} if shard_format is None else {"format": shard_format}
-        tag_shards(model, *papers, out=out, cluster=cluster, **reading, **chosen)
+    if shards := sharding.arguments(cluster, out, shard_format, reading):
+        tag_shards(model, *papers, **shards, **chosen)
         return
-    if shard_format is not None:
-        raise PapertagError("--format goes with --cluster. Otherwise the end of --out names it")
     paths.check(out, model, *papers)
     stream = papertag.stream_papers(*papers, **reading, keep_records=needs_records(out, chosen))
     with terminal.streaming_to(out):

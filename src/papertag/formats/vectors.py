@@ -1,0 +1,116 @@
+"""Papers' vectors as JSON lines, Parquet or NumPy's .npz. None is held whole in memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+from zipfile import ZipFile, ZipInfo
+
+import numpy as np
+import orjson
+import polars as pl
+
+from papertag.core.errors import PapertagError
+from papertag.formats import json_lines
+from papertag.formats.sheets import scratch
+from papertag.formats.source import PathLike
+from papertag.formats.writing import save, target_of
+
+UNREADABLE = "no title or abstract that the encoder can read"
+
+
+class Vectors(NamedTuple):
+    """A batch of papers. One that could not be read has zeros."""
+
+    ids: list[str]
+    rows: np.ndarray  # float32 [papers, width]
+
+
+_Encode = Callable[[Iterable[Vectors], int], Iterator[bytes]]
+
+
+def write_vectors(batches: Iterable[Vectors], width: int, path: PathLike | None) -> int:
+    """Like `write_papers`, for vectors of `width` numbers."""
+    count = 0
+
+    def counting() -> Iterator[Vectors]:
+        nonlocal count
+        for batch in batches:
+            count += len(batch.ids)
+            yield batch
+
+    target = target_of(path)
+    save(writer_for(target)(counting(), width), target)
+    return count
+
+
+def writer_for(path: PathLike | None) -> _Encode:
+    """Refuses a name that stands for no format. Call it before long work, too."""
+    if path is None or str(path) == "-":
+        return _json_lines
+    target = Path(path)
+    extension = Path(target.name.lower().removesuffix(".gz")).suffix
+    if extension not in WRITERS:
+        if target.exists() and not target.is_file():  # a pipe or a device
+            return _json_lines
+        names = " or ".join(WRITERS)
+        raise PapertagError(f"cannot write vectors to {target}: the name must end in {names}")
+    if target.suffix.lower() == ".gz" and WRITERS[extension] is not _json_lines:
+        cause = f"programs that read {extension} do not expect gzip, so leave out the .gz"
+        raise PapertagError(f"cannot write {target}: {cause}")
+    return WRITERS[extension]
+
+
+def _json_lines(batches: Iterable[Vectors], width: int) -> Iterator[bytes]:
+    for ids, rows in batches:
+        for paper, vector in zip(ids, np.ascontiguousarray(rows), strict=True):
+            reason = {} if vector.any() else {"reason": f"the paper has {UNREADABLE}"}
+            yield json_lines.encode({"id": paper, "vector": vector, **reason})
+
+
+def _parquet(batches: Iterable[Vectors], width: int) -> Iterator[bytes]:
+    schema = pl.Schema({"id": pl.String(), "vector": pl.Array(pl.Float32, width)})
+    with scratch.folder() as folder:
+        parts = [folder / "0.parquet"]
+        pl.DataFrame(schema=schema).write_parquet(parts[0])  # for an input with no papers
+        for number, (ids, rows) in enumerate(batches, 1):
+            parts.append(folder / f"{number}.parquet")
+            frame = pl.DataFrame({"id": ids, "vector": rows}, schema)
+            frame.write_parquet(parts[-1], compression="uncompressed")
+        # The usual group of rows would take hundreds of megabytes.
+        pl.scan_parquet(parts, glob=False).sink_parquet(folder / "whole", row_group_size=8192)
+        yield from scratch.blocks(folder / "whole")
+
+
+def _npz(batches: Iterable[Vectors], width: int) -> Iterator[bytes]:
+    """An array's header gives its shape, so the content waits on disk until that is known."""
+    count, longest = 0, 1
+    with scratch.folder() as folder:
+        with (folder / "ids").open("wb") as id_lines, (folder / "rows").open("wb") as numbers:
+            for ids, rows in batches:
+                count, longest = count + len(ids), max([longest, *map(len, ids)])
+                id_lines.write(orjson.dumps(ids, option=orjson.OPT_APPEND_NEWLINE))
+                numbers.write(rows.astype("<f4").tobytes())
+        with ZipFile(folder / "whole", "w") as archive:
+            text = f"<U{longest}"
+            with _array(archive, "ids", text, count) as file, (folder / "ids").open("rb") as lines:
+                file.writelines(np.array(orjson.loads(line), text).tobytes() for line in lines)
+            with _array(archive, "vectors", "<f4", count, width) as file:
+                file.writelines(scratch.blocks(folder / "rows"))
+        (folder / "rows").unlink()
+        yield from scratch.blocks(folder / "whole")
+
+
+def _array(archive: ZipFile, name: str, kind: str, *shape: int) -> IO[bytes]:
+    # With ZipInfo's own fixed date, the same content gives the same bytes.
+    file = archive.open(ZipInfo(f"{name}.npy"), "w", force_zip64=True)
+    header = {"descr": kind, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    return file
+
+
+WRITERS: dict[str, _Encode] = {
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".parquet": _parquet,
+    ".npz": _npz,
+}
