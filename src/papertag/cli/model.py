@@ -12,13 +12,19 @@ from papertag.cli.terminal import log
 from papertag.core.errors import counted, some
 
 
-def info(model: options.ModelFile, as_json: options.Json = False) -> None:
-    """Show how a model was trained."""
-    facts = papertag.load(model).info()
+def info(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A trained model, or an index.")],
+    as_json: options.Json = False,
+) -> None:
+    """Show how a model was trained, or what an index holds."""
+    from papertag.core import modelfile
+
+    is_index = modelfile.kind_of(model) == modelfile.INDEX
+    facts = (papertag.load_index(model) if is_index else papertag.load(model)).info()
     if as_json:
         reports.show_json(facts)
     else:
-        held_out = facts.pop("held_out")
+        held_out = facts.pop("held_out", None)
         reports.show_facts(facts)
         reports.show_held_out(held_out)
 

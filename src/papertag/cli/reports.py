@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from papertag.api.evaluation import Evaluation
     from papertag.core.paper import Paper
     from papertag.core.suggestions import TaggedPaper
+    from papertag.search.hits import Hit
 
 _REASONS_SHOWN = 2
 _CUT_OFF_HEADINGS = {
@@ -43,6 +44,20 @@ def show_tagged(paper: "Paper", tagged: "TaggedPaper") -> None:
         for reason in (tag.evidence or ())[:_REASONS_SHOWN]:
             items = shorten("; ".join(reason.items[:3]), 70, placeholder=" ...")
             show_line(f"            {reason.source}: {items}", "dim")
+    show_line("")
+
+
+def show_hits(query: str, hits: Sequence["Hit"]) -> None:
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table.grid(Column(justify="right"), Column(overflow="fold"), padding=(0, 2))
+    for hit in hits:
+        source = ", ".join(str(part) for part in (hit.venue, hit.year, f"id {hit.id}") if part)
+        lines = Text.assemble(plain(hit.title or "(no title)"), "\n", (plain(source), "dim"))
+        table.add_row(f"{hit.score:.2f}", lines)
+    show_line(query, "bold")
+    console().print(table if hits else "No paper was found.")
     show_line("")
 
 

@@ -1,4 +1,4 @@
-"""A `State` in one safetensors file, with a format version and a checksum.
+"""A `State` in one safetensors file, with its kind, a format version and a checksum.
 
 Arrays are stored under their dotted paths. All other values form one JSON document, stored as
 an array of bytes because the safetensors header has a size cap.
@@ -6,7 +6,10 @@ an array of bytes because the safetensors header has a size cap.
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -21,29 +24,41 @@ FORMAT_VERSION = 1
 _DOCUMENT = "json"
 
 
-def write_state(path: str | os.PathLike[str], state: State) -> None:
+class Kind(NamedTuple):
+    """What a file holds. `key` is stored, and the rest is for messages."""
+
+    key: str
+    noun: str
+    description: str
+    command: str  # that makes one
+
+
+MODEL = Kind("model", "model", "a tagging model", "train")
+INDEX = Kind("index", "index", "a search index", "index")
+_KINDS = {kind.key: kind for kind in (MODEL, INDEX)}
+
+
+def write_state(path: str | os.PathLike[str], state: State, kind: Kind = MODEL) -> None:
     arrays: dict[str, np.ndarray] = {}
     document = orjson.dumps(_set_arrays_aside(state, "", arrays))
     arrays[_DOCUMENT] = np.frombuffer(document, np.uint8)
     header = {"papertag": str(FORMAT_VERSION), "sha256": _checksum(arrays)}
+    if kind != MODEL:  # the first files named no kind, and all were models
+        header["kind"] = kind.key
     with replacing(path) as file:
         file.write(save(arrays, header))
 
 
-def read_state(path: str | os.PathLike[str]) -> State:
+def read_state(path: str | os.PathLike[str], kind: Kind = MODEL) -> State:
     """Read a whole file, or refuse it. Nothing stays mapped, so the file may then be replaced."""
-    if not Path(path).is_file():
-        raise InputError(path, "a folder, not a model" if Path(path).is_dir() else "no such file")
-    try:
-        with safe_open(path, framework="numpy") as file:
-            header = file.metadata() or {}
-            _check_version(path, header.get("papertag", ""))
-            arrays = {name: file.get_tensor(name) for name in list(file.keys())}
-    except (SafetensorError, TypeError) as error:
-        cause = "not a papertag model, or one that was cut short or damaged"
-        raise InputError(path, f"{cause} ({error})") from error
+    with _opened(path, kind) as (file, header):
+        if (found := _kind_in(path, header, kind)) != kind:
+            cause = f"this is {found.description}, not {kind.description}"
+            raise InputError(path, f"{cause}. Make one with: papertag {kind.command}")
+        arrays = {name: file.get_tensor(name) for name in list(file.keys())}
     if header.get("sha256") != _checksum(arrays):
-        raise InputError(path, "the model was damaged or altered: its checksum does not match")
+        cause = "was damaged or altered: its checksum does not match"
+        raise InputError(path, f"the {kind.noun} {cause}")
     state = orjson.loads(arrays.pop(_DOCUMENT).tobytes())
     for name, array in arrays.items():
         *parents, last = name.split(".")
@@ -54,15 +69,39 @@ def read_state(path: str | os.PathLike[str]) -> State:
     return state
 
 
-def _check_version(path: str | os.PathLike[str], version: str) -> None:
+def kind_of(path: str | os.PathLike[str]) -> Kind:
+    """Reads only the header."""
+    with _opened(path, MODEL) as (_, header):
+        return _kind_in(path, header, MODEL)
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str], wanted: Kind) -> Iterator[tuple[Any, dict[str, str]]]:
+    if not Path(path).is_file():
+        folder = f"a folder, not a {'' if wanted == MODEL else 'papertag '}{wanted.noun}"
+        raise InputError(path, folder if Path(path).is_dir() else "no such file")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            yield file, file.metadata() or {}
+    except (SafetensorError, TypeError) as error:
+        cause = f"not a papertag {wanted.noun}, or one that was cut short or damaged"
+        raise InputError(path, f"{cause} ({error})") from error
+
+
+def _kind_in(path: str | os.PathLike[str], header: dict[str, str], wanted: Kind) -> Kind:
+    version, key = header.get("papertag", ""), header.get("kind", MODEL.key)
     if not version.isdecimal() or int(version) < 1:
-        raise InputError(path, "not a papertag model")
+        raise InputError(path, f"not a papertag {wanted.noun}")
+    if key not in _KINDS:
+        cause = f"not a papertag {wanted.noun}, but of the unknown kind {key!r}"
+        raise InputError(path, f"{cause}. Upgrade papertag to use it")
     if int(version) > FORMAT_VERSION:
         raise InputError(
             path,
-            f"the model has format {version}, and this papertag reads up to format "
+            f"the {_KINDS[key].noun} has format {version}, and this papertag reads up to format "
             f"{FORMAT_VERSION}. Upgrade papertag to use it",
         )
+    return _KINDS[key]
 
 
 def _set_arrays_aside(state: State, prefix: str, arrays: dict[str, np.ndarray]) -> State:

@@ -28,7 +28,11 @@ class Bm25(Tables):
         counter = KeyCounter()
         for batch in documents:
             counter.add(batch)
-        keys, counts = counter.finish(1)
+        return cls.of_counts(*counter.finish(1))
+
+    @classmethod
+    def of_counts(cls, keys: np.ndarray, counts: Rows) -> Self:
+        """From how often each of the `keys` stands in each document."""
         holders, lengths = counts.column_counts(), counts.sums()
         idf = np.log1p((counts.height - holders + 0.5) / (holders + 0.5))  # never below 0
         damping = counts.spread(K1 * (1 - B + B * lengths / (lengths.mean() or 1)))

@@ -1,0 +1,176 @@
+"""Papers made searchable: what one index file holds."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from papertag.core import modelfile
+from papertag.core.corpus import Corpus, having, in_batches
+from papertag.core.errors import InputError, MissingExtraError, PapertagError
+from papertag.core.paper import Paper
+from papertag.core.suggestions import TaggedPaper
+from papertag.core.version import __version__
+from papertag.core.vocabulary import Vocabulary
+from papertag.formats.searches import checked_query
+from papertag.search.engine import Engine
+from papertag.search.filters import Years, texts
+from papertag.search.hits import Hit
+from papertag.search.meaning import FOR_QUERIES, Meaning
+from papertag.search.settings import NO_ENCODER, IndexSettings, can_encode
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 256  # queries
+
+
+class Index:
+    """Get one from `papertag.build_index` or `papertag.load_index`. Threads may share it.
+
+    >>> index = build_index([Paper("1", "Lung cancer in smokers")], encoder="none")
+    >>> index.search(["smoker"])[0][0].id
+    '1'
+    """
+
+    def __init__(self, engine: Engine, built_by: str = __version__) -> None:
+        self._engine, self._built_by, self._adding = engine, built_by, threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._engine.catalogue.papers)
+
+    def __repr__(self) -> str:
+        return f"<Index of {len(self):,} papers>"
+
+    def paper(self, paper_id: str) -> Paper | None:
+        """The paper with this id, with all its fields but `extra`."""
+        catalogue = self._engine.catalogue
+        position = catalogue.position(paper_id)
+        return None if position is None else catalogue.papers[position]
+
+    def search(
+        self,
+        queries: Sequence[str],
+        *,
+        top: int = 10,
+        years: Years | None = None,
+        venues: Sequence[str] = (),
+        tags: Sequence[str] = (),
+    ) -> list[list[Hit]]:
+        """Each query's best `top` papers, best first.
+
+        A hit lies within `years` (the first and the last; None leaves an end open), is in one of
+        the `venues` and has one of the `tags`. Venues and tags may be ids or names.
+        """
+        engine, queries = self._engine, list(map(checked_query, texts(queries, "queries")))
+        allowed = _allowed(engine, top, years, venues, tags)
+        parts = (queries[first : first + _AT_ONCE] for first in range(0, len(queries), _AT_ONCE))
+        return [hits for part in parts for hits in engine.search(part, allowed, int(top))]
+
+    def related(
+        self,
+        papers: Iterable[Paper],
+        *,
+        top: int = 10,
+        years: Years | None = None,
+        venues: Sequence[str] = (),
+        tags: Sequence[str] = (),
+    ) -> list[list[Hit]]:
+        """Like `search`, for example papers. None with an example's id or DOI is among its hits."""
+        engine = self._engine
+        allowed = _allowed(engine, top, years, venues, tags)
+        parts = in_batches(papers, _AT_ONCE)
+        return [hits for part in parts for hits in engine.related(part, allowed, int(top))]
+
+    def add(
+        self,
+        papers: Iterable[Paper],
+        *,
+        tags: Iterable[TaggedPaper] = (),
+        vocabulary: Vocabulary | None = None,
+    ) -> None:
+        """Take in more papers. One whose id is already there replaces the earlier one.
+
+        Only new and changed texts are encoded. `tags` may be for old papers too. Until all is done,
+        and if anything fails, searches see the index as it was.
+        """
+        corpus = papers if isinstance(papers, Corpus) else Corpus(papers)
+        with self._adding:
+            self._engine = self._engine.added(corpus, tags, vocabulary)
+
+    def info(self) -> dict[str, Any]:
+        """What the index holds, as JSON values."""
+        engine = self._engine
+        papers = engine.catalogue.papers
+        cells = engine.meaning and engine.meaning.space(FOR_QUERIES).cells
+        return {
+            "kind": modelfile.INDEX.key,
+            "settings": asdict(engine.settings),
+            "papers": len(papers),
+            "with_references": having(papers, "references"),
+            "with_tags": engine.tags.pairs(papers)["row"].n_unique(),
+            "approximate": cells is not None,
+            "format": modelfile.FORMAT_VERSION,
+            "papertag": self._built_by,
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the index file. A file already there stays whole until the new one is."""
+        state = {"papertag": self._built_by, **self._engine.state()}
+        modelfile.write_state(path, state, modelfile.INDEX)
+
+
+def build_index(
+    papers: Iterable[Paper],
+    *,
+    encoder: str | os.PathLike[str] | None = None,
+    tags: Iterable[TaggedPaper] = (),
+    vocabulary: Vocabulary | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> Index:
+    """Index papers by their words, their citations and, with an encoder, their meaning.
+
+    `encoder` is a hub name, a folder or "none". By default there is one if torch is installed.
+    Searches can be limited to the papers' labels and to their `tags`, which come from `read_tags`
+    or `Model.tag`. A `vocabulary` gives names to both.
+    """
+    named = {} if encoder is None else {"encoder": os.fspath(encoder)}
+    chosen = IndexSettings().changed({**(settings or {}), **named})
+    corpus = papers if isinstance(papers, Corpus) else Corpus(papers)
+    if not len(corpus):
+        raise PapertagError("there are no papers to index")
+    meaning = None
+    if chosen.encoder != NO_ENCODER:
+        meaning = Meaning.empty(chosen)
+        log.info("Using the encoder %s. The encoder 'none' is faster.", chosen.encoder)
+    elif not can_encode():
+        log.info("Indexing without an encoder. %s", MissingExtraError("An encoder", "neural"))
+    return Index(Engine(chosen, meaning).added(corpus, tags, vocabulary))
+
+
+def load_index(path: str | os.PathLike[str]) -> Index:
+    """Open an index file. It holds only data, so loading one runs no code from it."""
+    try:
+        state = modelfile.read_state(path, modelfile.INDEX)
+        engine, built_by = Engine.from_state(state), str(state["papertag"])
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(path, f"the index is damaged: {error}") from error
+    if engine.meaning and not can_encode():
+        missing = MissingExtraError("Its encoder", "neural")
+        log.warning("%s can be searched by words and citations only. %s", path, missing)
+    return Index(engine, built_by)
+
+
+def _allowed(
+    engine: Engine, top: int, years: Years | None, venues: Sequence[str], tags: Sequence[str]
+) -> np.ndarray:
+    if not isinstance(top, Integral) or top < 1:
+        raise PapertagError(f"top must be 1 or more, not {top!r}")
+    return engine.filters.allowed(years, venues, tags)

@@ -1,0 +1,74 @@
+"""The papers' vectors, and the search for those nearest to a query's."""
+
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from papertag.core import progress
+from papertag.core import state as stored
+from papertag.core.errors import MissingExtraError
+from papertag.core.state import State
+from papertag.search.cells import Cells, Finder, has_faiss
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Space:
+    vectors: np.ndarray  # of length 1, or 0 with no readable text; float32 as exact as float16
+    cells: Cells | None = None
+
+    @classmethod
+    def of(cls, vectors: np.ndarray, exact_up_to: int) -> Self:
+        if len(vectors) <= exact_up_to or not _can_approximate():
+            return cls(vectors)
+        with progress.task("Grouping the vectors"):
+            return cls(vectors, Cells.fit(vectors))
+
+    @property
+    def is_exact(self) -> bool:
+        return self._finder is None
+
+    def nearest(self, vector: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
+        """Some allowed papers, among which are the `count` nearest or nearly all of those."""
+        if self.cells and self._finder and np.count_nonzero(allowed) > max(self.cells.reach, count):
+            return self._finder.nearest(vector, allowed & self.readable, count)
+        return np.flatnonzero(allowed)
+
+    def cosines(self, vector: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if len(rows) > len(self.vectors) // 4:  # copying them out would take longer
+            return (self.vectors @ vector)[rows]
+        return self.vectors[rows] @ vector
+
+    @cached_property
+    def readable(self) -> np.ndarray:
+        return self.vectors.any(axis=1)
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return self.vectors.sum(axis=0, dtype=np.float64) / max(self.readable.sum(), 1)
+
+    def state(self) -> State:
+        cells = self.cells and self.cells.state()
+        return {"vectors": self.vectors.astype(np.float16), "cells": cells}
+
+    @classmethod
+    def from_state(cls, state: State, papers: int) -> Self:
+        vectors = stored.array(state, "vectors", np.float16, papers, None).astype(np.float32)
+        stored.require(-1.01 < vectors.min() <= vectors.max() < 1.01, "a vector is out of range")
+        if state["cells"] is None:
+            return cls(vectors)
+        return cls(vectors, Cells.from_state(state["cells"], *vectors.shape))
+
+    @cached_property
+    def _finder(self) -> Finder | None:
+        return Finder(self.cells, self.vectors) if self.cells and _can_approximate() else None
+
+
+def _can_approximate() -> bool:
+    if not (found := has_faiss()):
+        log.warning("Comparing every vector. %s", MissingExtraError("A faster search", "neural"))
+    return found
