@@ -2,7 +2,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import papertag
-from papertag import Label, Vocabulary
+from papertag import Entity, Label, Paper, Vocabulary
 from papertag.server.app import create_app
 from tests import planted
 
@@ -14,6 +14,17 @@ def planted_path(tmp_path_factory):
     labels = Vocabulary(botany if label.id == "T1" else label for label in planted.vocabulary())
     path = tmp_path_factory.mktemp("served") / "planted.papertag"
     papertag.train(planted.corpus(300), labels, settings={"rounds": 40}, threads=1).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def index_path(tmp_path_factory):
+    """An index named shelf, with no encoder. One paper has markup in every field."""
+    markup = "<img src=x onerror=alert(1)>"
+    fields = {"doi": f"10.1/{markup}?#", "venue": Entity(markup), "authors": [Entity(markup)]}
+    papers = [*planted.corpus(150), Paper("a/b", f"{markup} lichen", markup, **fields)]
+    path = tmp_path_factory.mktemp("indexed") / "shelf.index"
+    papertag.build_index(papers, encoder="none", vocabulary=planted.vocabulary()).save(path)
     return path
 
 

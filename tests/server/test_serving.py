@@ -52,7 +52,7 @@ def test_a_request_in_hand_blocks_neither_health_nor_a_swap(path, other, monkeyp
         return tag(model, *papers, **options)
 
     monkeypatch.setattr(Model, "tag", slow_tag)
-    monkeypatch.setattr("papertag.server.models._POLL_SECONDS", 3600)
+    monkeypatch.setattr("papertag.server.watching._POLL_SECONDS", 3600)
     with client, ThreadPoolExecutor(1) as pool:
         slow = pool.submit(best, client)
         assert busy.wait(60)

@@ -5,12 +5,18 @@ from typing import Annotated
 
 import typer
 
+from papertag.core.errors import PapertagError
+
 
 def serve(
     models: Annotated[
-        list[Path],
-        typer.Argument(metavar="MODEL...", help="Trained models. A file's stem is its name."),
-    ],
+        list[Path] | None,
+        typer.Argument(metavar="[MODEL...]", help="Trained models. A file's stem is its name."),
+    ] = None,
+    index: Annotated[
+        list[Path] | None,
+        typer.Option("--index", metavar="INDEX", help="An index to search. May be repeated."),
+    ] = None,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 is everywhere.")
     ] = "127.0.0.1",
@@ -26,10 +32,12 @@ def serve(
         ),
     ] = None,
 ) -> None:
-    """Serve models over HTTP, with a page for reviewing tags.
+    """Serve models and indexes over HTTP, with a page for reviewing tags and for searching.
 
-    There is a JSON API, and Annif's. A model whose file is replaced is loaded again.
+    There is a JSON API, and Annif's. A model or index whose file is replaced is loaded again.
     """
+    if not (models or index):
+        raise PapertagError("there is nothing to serve. Name a model, or an index with --index")
     from papertag.server import running
 
-    running.serve(models, host, port, token)
+    running.serve(models or (), host, port, token, index or ())

@@ -12,12 +12,15 @@ from fastapi.responses import HTMLResponse
 
 from papertag.core.errors import PapertagError
 from papertag.core.version import __version__
-from papertag.server import annif, answers, docs_page, limits, routes
+from papertag.server import annif, answers, docs_page, limits, routes, search
 from papertag.server.guard import Guard
-from papertag.server.models import Models
+from papertag.server.indexes import ServedIndex
+from papertag.server.models import Served
 from papertag.server.review import routes as review
+from papertag.server.watching import Watched
 
-_DESCRIPTION = f"""Tag scientific papers with topics. The routes under `/v1` are those of Annif.
+_DESCRIPTION = f"""Tag scientific papers with topics, and search them. The routes under `/v1`
+are those of Annif.
 
 If the server has a token, send `Authorization: Bearer TOKEN`. A body may have
 {limits.BODY // limits.MB} MB, and one paper {limits.PAPER // limits.MB} MB. An error is
@@ -32,8 +35,10 @@ class _App(FastAPI):
         return document | {"security": [{"token": []}, {}]}
 
 
-def create_app(paths: Sequence[Path], token: str | None = None) -> FastAPI:
-    """Load the models. Their files are watched for as long as the application runs."""
+def create_app(
+    paths: Sequence[Path], token: str | None = None, indexes: Sequence[Path] = ()
+) -> FastAPI:
+    """Load models and indexes. Their files are watched for as long as the application runs."""
     if token is not None and not re.fullmatch("[!-~]+", token):
         raise PapertagError("the token must be ASCII letters, digits or punctuation, and not empty")
     app = _App(
@@ -45,8 +50,10 @@ def create_app(paths: Sequence[Path], token: str | None = None) -> FastAPI:
         lifespan=_watching,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.models = Models(paths)
+    app.state.models = Watched(paths, Served, "model")
+    app.state.indexes = Watched(indexes, ServedIndex, "index")
     app.include_router(routes.router)
+    app.include_router(search.router)
     app.include_router(annif.router)
     app.add_route("/docs", lambda _: HTMLResponse(docs_page.render(app.openapi())))
     review.install(app)
@@ -61,5 +68,5 @@ def create_app(paths: Sequence[Path], token: str | None = None) -> FastAPI:
 
 @asynccontextmanager
 async def _watching(app: FastAPI) -> AsyncIterator[None]:
-    with app.state.models.watching():
+    with app.state.models.watching(), app.state.indexes.watching():
         yield

@@ -12,7 +12,9 @@ PAPER = 2 * MB  # as JSON
 LINKS = 10_000  # a paper's authors, and its references
 KEYS = 1000  # of a form or an object, and the entries of a filter
 TOP = 100
-QUERY = 200  # characters
+QUERY = 200  # characters, to find labels
+SEARCH_TEXT = 10_000  # characters, to find papers
+NAME = 1000  # characters of a venue or a tag, to filter papers
 
 WAITING_REQUESTS = 512
 WAITING_BYTES = 200 * MB

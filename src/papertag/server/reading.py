@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 
 from papertag.core.errors import PapertagError
 from papertag.core.paper import Paper
-from papertag.formats import fields
+from papertag.formats import fields, papers_jsonl
 from papertag.server import limits
 from papertag.server.answers import Refusal
 
@@ -92,6 +92,13 @@ async def read_papers(
 async def computed(work: Callable[[], Result], *, aside: bool) -> Result:
     """Long work goes `aside`, off the event loop. Short work costs less than the handover."""
     return await asyncio.to_thread(work) if aside else work()
+
+
+def paper_of(record: dict[str, Any], made_id: str) -> Paper:
+    """From a record with the keys of papertag's JSON lines."""
+    check_links(record)
+    fields.respell(record, {"id"})
+    return papers_jsonl.paper_of(record | {"id": fields.text(record.get("id"), "id") or made_id})
 
 
 def check_links(record: dict[str, Any]) -> None:

@@ -1,18 +1,17 @@
 """papertag's own JSON API, under /api."""
 
 from functools import partial
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from papertag.api.model import TagOptions
-from papertag.core.paper import Paper
 from papertag.core.suggestions import TaggedPaper
-from papertag.formats import fields, papers_jsonl
+from papertag.formats import fields
 from papertag.server import limits, schemas
 from papertag.server.answers import PROBLEMS, answer
 from papertag.server.labels import LabelIndex
-from papertag.server.reading import JsonRoute, check_links, computed, read_papers
+from papertag.server.reading import JsonRoute, computed, paper_of, read_papers
 
 _FEW_TAGS = 200  # are written out on the event loop
 
@@ -25,7 +24,7 @@ Name = Annotated[str, Path(description="The stem of a model's file.")]
 async def tag_papers(request: Request, name: Name, body: schemas.TagRequest) -> Response:
     """Each paper's best tags, as `papertag tag` gives them, with their place in the taxonomy."""
     served = request.app.state.models.get(name)
-    papers = await read_papers(request, body.papers, _paper)
+    papers = await read_papers(request, body.papers, paper_of)
     options = cast(TagOptions, {key: value for key, value in body if key != "papers"})
     tagged = await served.batcher.tag(papers, options)
     many = sum(len(paper.tags) for paper in tagged) > _FEW_TAGS
@@ -62,14 +61,10 @@ async def show_model(request: Request, name: Name) -> Response:
 @router.get("/health", response_model=schemas.Health, openapi_extra={"security": []})
 async def check_health(request: Request) -> Response:
     """Answers 200 for as long as the server serves. It needs no token."""
-    problems = {name: cause for name, cause in request.app.state.models.problems.items() if cause}
+    state = request.app.state
+    of_indexes = {f"indexes/{name}": cause for name, cause in state.indexes.problems.items()}
+    problems = {name: own for name, own in (state.models.problems | of_indexes).items() if own}
     return answer({"status": "degraded" if problems else "ok", "problems": problems})
-
-
-def _paper(record: dict[str, Any], made_id: str) -> Paper:
-    check_links(record)
-    fields.respell(record, {"id"})
-    return papers_jsonl.paper_of(record | {"id": fields.text(record.get("id"), "id") or made_id})
 
 
 def _tags_answer(tagged: list[TaggedPaper], labels: LabelIndex) -> Response:

@@ -20,14 +20,18 @@ _QUIET_SECONDS = 3600
 _GRACE_SECONDS = 30  # for the requests in hand, once the server is told to stop
 
 
-def serve(paths: Sequence[Path], host: str, port: int, token: str | None) -> None:
+def serve(
+    paths: Sequence[Path], host: str, port: int, token: str | None, indexes: Sequence[Path] = ()
+) -> None:
     """Answer requests until the process is told to stop."""
     with _listening(host, port) as listener, progress.shown_by(None):
-        app = create_app(paths, token)
+        app = create_app(paths, token, indexes)
         for handler in logging.getLogger("papertag").handlers:
             handler.addFilter(Hourly())
         address, port = listener.getsockname()[:2]
-        announce([served.name for served in app.state.models], address, port, token)
+        names = [served.name for served in app.state.models]
+        names += [f"the index {served.name}" for served in app.state.indexes]
+        announce(names, address, port, token)
         config = uvicorn.Config(
             app,
             ws="none",
@@ -41,7 +45,7 @@ def serve(paths: Sequence[Path], host: str, port: int, token: str | None) -> Non
 def announce(names: Sequence[str], address: str, port: int, token: str | None) -> None:
     if token is None and not is_loopback(address):
         log.warning(
-            "Anyone who can reach %s can use these models, as there is no token. "
+            "Anyone who can reach %s can use this server, as there is no token. "
             "Set PAPERTAG_TOKEN to require one.",
             "this computer" if address in ("0.0.0.0", "::") else address,
         )
@@ -57,7 +61,7 @@ class Hourly(logging.Filter):
         self._due: dict[str, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if record.name in (__name__, "papertag.server.models"):
+        if record.name in (__name__, "papertag.server.watching"):
             return True
         kind, now = re.sub(r"[\d,]+", "", str(record.msg)), time.monotonic()
         if now < self._due.get(kind, now):

@@ -118,5 +118,6 @@ class ModelList(BaseModel):
 class Health(BaseModel):
     status: Literal["ok", "degraded"] = Field(description="`degraded` while there are problems.")
     problems: dict[str, str] = Field(
-        description="By model: why its file cannot be loaded. Its earlier version still serves."
+        description="By model, or `indexes/NAME`: why its file cannot be loaded. "
+        "Its earlier version still serves."
     )

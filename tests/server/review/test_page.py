@@ -25,8 +25,9 @@ expect.set_options(timeout=20_000)
 
 
 @contextmanager
-def serving(paths, token=None):
-    server = uvicorn.Server(uvicorn.Config(create_app(paths, token), ws="none", log_config=None))
+def serving(paths, token=None, indexes=()):
+    app = create_app(paths, token, indexes)
+    server = uvicorn.Server(uvicorn.Config(app, ws="none", log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -260,3 +261,77 @@ def test_a_second_tab_takes_up_the_first_ones_decisions(page, address):
     page.click("#done")
     other.evaluate("told.then(() => { dispatchEvent(new Event('focus')) })")
     expect(other.locator("#tally")).to_have_text("1 of 4 reviewed")
+
+
+def test_search_filter_and_follow_by_keyboard_with_no_model(browser, index_path):
+    index = papertag.load_index(index_path)
+
+    def shows(found):
+        assert found[0]
+        expect(page.locator("#hits h4")).to_have_text([hit.title for hit in found[0]])
+
+    def enter(label, text):
+        page.locator("#find").get_by_label(label, exact=True).fill(text)
+        page.keyboard.press("Enter")
+
+    with serving([], indexes=[index_path]) as url, watched(browser, url, "400") as page:
+        expect(page.get_by_label("Search for")).to_be_focused()
+        expect(page.locator("#views")).to_be_hidden()
+        enter("Search for", "filler1")
+        shows(index.search(["filler1"], top=20))
+        page.click("#more-hits")
+        expect(page.locator("#hit-20")).to_be_focused()
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expect(page.locator("#found-heading")).to_be_focused()
+        paper = index.paper(index.search(["filler1"], top=40)[0][20].id)
+        shows(index.related([paper], top=20))
+        enter("To year", "2018")
+        shows(index.related([paper], top=20, years=(None, 2018)))
+        page.get_by_label("To year").clear()
+        page.click("#found-back")
+        expect(page.locator("#hit-20")).to_be_focused()
+
+        enter("From year", "2005")
+        enter("Tag", "botany")
+        shows(index.search(["filler1"], top=20, years=(2005, None), tags=["botany"]))
+        enter("Journal or conference", "nowhere")
+        expect(page.locator("#spoken")).to_contain_text("nowhere")
+        expect(page.locator("#hits li")).to_have_count(0)
+        page.click("#unfilter")
+
+        enter("Search for", "lichen")
+        expect(page.locator("#hits h4")).to_have_text(["<img src=x onerror=alert(1)> lichen"])
+        expect(page.locator("#finder img")).to_have_count(0)
+        link = "https://doi.org/10.1/%3Cimg%20src%3Dx%20onerror%3Dalert(1)%3E%3F%23"
+        expect(page.locator("#hits a")).to_have_attribute("href", link)
+
+
+def test_papers_related_to_the_one_under_review(browser, review_models, tmp_path):
+    papers = [papertag.Paper(f"p{n}", f"w{n}x1 alone", labels=[f"T{n}"]) for n in (1, 2)]
+    papertag.build_index(papers, encoder="none").save(tmp_path / "unnamed.index")
+    with (
+        serving(review_models[1:], indexes=[tmp_path / "unnamed.index"]) as url,
+        watched(browser, url, "400") as page,
+    ):
+        upload(page, PAPERS[:2])
+        expect(page.locator("#related-hits p")).to_have_text(["w1x1 alone"])
+        page.keyboard.press("n")
+        expect(page.locator("#related-hits p")).to_have_text(["w2x1 alone"])
+        page.click("#related-more")
+        expect(page.locator("#found-heading")).to_have_text("Related to Chemistry w2x1 w2x2")
+        page.click("#found-back")
+        expect(page.locator("#verdict")).to_be_focused()
+        page.keyboard.press("s")
+        page.keyboard.type("alone")
+        page.get_by_label("Tag", exact=True).fill("botany")  # a name that only the model has
+        page.keyboard.press("Enter")
+        expect(page.locator("#hits h4")).to_have_text(["w1x1 alone"])
+
+
+def test_without_an_index_nothing_offers_a_search(page):
+    upload(page, PAPERS[:1])
+    page.keyboard.press("s")
+    expect(page.locator("#desk")).to_be_visible()
+    for part in ("#views", "#related", "#search-key", "#finder"):
+        expect(page.locator(part)).to_be_hidden()

@@ -51,11 +51,20 @@ const json = async (path, body) => (await request(path, body)).json();
 const under = (prefix, model) => `${prefix}/models/${encodeURIComponent(model.name)}`;
 
 export const models = async () => (await json("api/models")).models;
+export const indexes = async () => (await json("api/indexes")).indexes;
+
+const essence = ({ id, doi, title, abstract, year, venue, authors, references }) => (
+  { id, doi, title, abstract, year, venue, authors, references }
+);
+
+/** The hits for a question, which has a `query`, a `paper`, or the `id` of an indexed paper. */
+export async function find(index, { query, paper, id }, options) {
+  const path = `api/indexes/${encodeURIComponent(index.name)}/${query ? "search" : "related"}`;
+  return (await json(path, { query, paper: paper && essence(paper), id, ...options })).hits;
+}
 
 export async function tag(model, papers, options = { explain: model.explains }) {
-  const sent = papers.map(({ id, doi, title, abstract, year, venue, authors, references }) => (
-    { id, doi, title, abstract, year, venue, authors, references }
-  ));
+  const sent = papers.map(essence);
   return (await json(`${under("api", model)}/tag`, { papers: sent, top: TOP, ...options })).papers;
 }
 

@@ -3,6 +3,7 @@
 import { $, say } from "./dom.js";
 import { currentTag, decide, session } from "./session.js";
 import { goTo } from "./tags.js";
+import { show } from "./views.js";
 
 function decideAndGoOn(decision) {
   const tag = currentTag();
@@ -27,6 +28,7 @@ const KEYS = {
   d: press("done"),
   n: press("next"),
   p: press("previous"),
+  s: () => session.index && show("finder"),
 };
 // Elsewhere the arrows scroll.
 const AMONG_TAGS = { ArrowDown: "j", ArrowUp: "k", ArrowRight: "n", ArrowLeft: "p" };

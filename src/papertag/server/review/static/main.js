@@ -1,21 +1,15 @@
-// Starts the page, and switches between adding papers and reviewing them.
+// Starts the page, and fills the bar at its top.
 
 import { $, counted, element } from "./dom.js";
 import { chooseModel, on, session, start } from "./session.js";
+import { show, showTagging } from "./views.js";
 import "./adding.js";
 import "./download.js";
 import "./keys.js";
 import "./list.js";
 import "./paper.js";
+import "./related.js";
 import "./search.js";
-
-function show(view) {
-  const wasHidden = $(view).hidden;
-  for (const id of ["starting", "welcome", "desk"]) $(id).hidden = id !== view;
-  $("actions").hidden = $("back").hidden = !session.entries.length;
-  $("add").hidden = view === "welcome";
-  if (wasHidden) (view === "desk" ? $("verdict") : $("paste").elements.title).focus({ preventScroll: true });
-}
 
 function showModels() {
   const { models, model } = session;
@@ -36,8 +30,14 @@ function begin() {
 
 on(["papers"], () => {
   showModels();
-  show(session.entries.length ? "desk" : "welcome");
+  showTagging();
 });
+on(["index"], () => {
+  $("views").hidden = $("search-key").hidden = !session.model;
+  if (!session.model) show("finder");
+});
+$("show-tagging").onclick = showTagging;
+$("show-finder").onclick = () => show("finder");
 $("model").onchange = ({ target }) => chooseModel(target.value);
 $("add").onclick = () => show("welcome");
 $("back").onclick = () => show("desk");

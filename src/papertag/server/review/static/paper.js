@@ -1,22 +1,20 @@
 // The open paper, with the evidence for the current tag marked in its text.
 
+import { byline, nameOf } from "./credits.js";
 import { $, number } from "./dom.js";
 import { highlighted, isQuoted } from "./highlight.js";
 import { currentTag, on, position, reviewOf, session, step } from "./session.js";
 
 const MOST_AUTHORS = 8;
-const nameOf = (entity) => entity?.name ?? entity?.id;
 
 on(["paper"], () => {
   const { paper, source } = session.entry;
   const [place, count] = [position() + 1, session.entries.length];
-  const authors = paper.authors.slice(0, MOST_AUTHORS).map(nameOf).join(", ");
-  const more = paper.authors.length - MOST_AUTHORS;
   const unknown = (reviewOf()?.unknown ?? []).map((label) => (
     Object.hasOwn(paper.label_names ?? {}, label) ? paper.label_names[label] : label
   ));
   $("place").textContent = `${number(place)} of ${number(count)} · ${source}`;
-  $("authors").textContent = more > 0 ? `${authors} and ${number(more)} more` : authors;
+  $("authors").textContent = byline(paper, MOST_AUTHORS);
   $("venue").textContent = [nameOf(paper.venue), paper.year, paper.doi].filter(Boolean).join(" · ");
   $("keywords").textContent = unknown.length ? `Keywords outside the vocabulary: ${unknown.join("; ")}` : "";
   $("previous").setAttribute("aria-disabled", place === 1); // `disabled` would lose the focus

@@ -1,5 +1,6 @@
 // The papers, the model and the place that the user is at. Views listen for what has changed:
 // "papers" (the list or the model), "paper" (the open one), "review", or the "cursor".
+// The "index" is the one that is searched.
 
 import * as api from "./api.js";
 import { begin, decided, stateOf } from "./review.js";
@@ -10,7 +11,9 @@ const events = new EventTarget();
 let history = [];
 
 /** An entry is { key, source, line, paper, reviews }, with a review for each model's name. */
-export const session = { models: [], model: null, entries: [], entry: null, cursor: 0, failure: null };
+export const session = {
+  models: [], model: null, indexes: [], index: null, entries: [], entry: null, cursor: 0, failure: null,
+};
 
 export const on = (names, listener) => names.forEach((name) => events.addEventListener(name, listener));
 const emit = (name) => events.dispatchEvent(new Event(name));
@@ -23,13 +26,22 @@ export const canUndo = () => history.length > 0;
 export const countOf = (state) => session.entries.filter((own) => stateOf(reviewOf(own)) === state).length;
 
 export async function start() {
-  const [models, [papers, reviews, settings]] = await Promise.all([api.models(), store.load()]);
+  const loading = [api.models(), api.indexes(), store.load()];
+  const [models, indexes, [papers, reviews, settings]] = await Promise.all(loading);
   const entries = new Map(papers.map((record) => [record.key, entryOf(record)]));
   for (const { key, model, review } of reviews) entries.get(key)?.reviews.set(model, review);
   const last = Object.fromEntries(settings.map(({ name, value }) => [name, value]));
   const model = models.find(({ name }) => name === last.model) ?? models[0];
-  Object.assign(session, { models, model, entries: [...entries.values()] });
-  relist(entries.get(last.paper) ?? session.entries[0]);
+  const index = indexes.find(({ name }) => name === last.index) ?? indexes[0];
+  Object.assign(session, { models, model, indexes, index, entries: model ? [...entries.values()] : [] });
+  if (index) emit("index");
+  if (model) relist(entries.get(last.paper) ?? session.entries[0]);
+}
+
+export function chooseIndex(name) {
+  session.index = session.indexes.find((index) => index.name === name);
+  store.remember("index", name);
+  emit("index");
 }
 
 function relist(entry) {

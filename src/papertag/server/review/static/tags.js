@@ -10,6 +10,7 @@ const SOURCES = new Map(Object.entries({
   name: "Its name",
   meaning: "Meaning",
   similar: "Similar papers",
+  meaning: "Papers close in meaning",
   venue: "Venue",
   authors: "Authors",
   references: "Citations",
