@@ -13,10 +13,11 @@ from transformers import BertForMaskedLM
 
 from papertag import Corpus, Entity, Paper, PapertagError
 from papertag.encoders.devices import device
+from papertag.encoders.masking import IGNORED
 from papertag.encoders.oagbert import checkpoint
 from papertag.encoders.oagbert.entities import Entities
 from papertag.encoders.oagbert.layout import Batch, Kind, Layout, LayoutSettings
-from papertag.encoders.oagbert.masking import IGNORED, masked
+from papertag.encoders.oagbert.masking import masked
 from papertag.encoders.origin import Origin
 from tests import tiny
 

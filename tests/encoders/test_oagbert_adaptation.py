@@ -100,7 +100,7 @@ def test_only_an_empty_folder_is_replaced(adapt, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"recipe": "other"}, "unknown recipe 'other'. Choose from: oagbert"),
+        ({"recipe": "other"}, "unknown recipe 'other'. Choose from: .*oagbert"),
         ({"use": ["references"]}, "cannot use 'references'"),
         ({"papers": []}, "no papers"),
         ({"papers": [Paper("1"), Paper("2", "zzz")]}, "a word that the encoder knows"),

@@ -5,12 +5,13 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from papertag.api.training import metadata_kinds
+from papertag.api.training import has_labels, labels_on, metadata_kinds
 from papertag.core.checkpoints import kept_in
 from papertag.core.corpus import Corpus, frame_of
 from papertag.core.errors import PapertagError
 from papertag.core.paper import Paper
-from papertag.core.settings import check_seed
+from papertag.core.settings import DEFAULT_ENCODER, check_seed
+from papertag.core.vocabulary import Vocabulary, to_bytes
 
 
 def train_encoder(
@@ -19,34 +20,41 @@ def train_encoder(
     *,
     recipe: str,
     encoder: str | os.PathLike[str] | None = None,
+    vocabulary: Vocabulary | None = None,
     use: Sequence[str] | None = None,
     settings: Mapping[str, object] | None = None,
     seed: int = 0,
     checkpoints: str | os.PathLike[str] | None = None,
 ) -> None:
-    """Adapt a pretrained `encoder` to the papers, which need no labels, and save it as `out`.
+    """Adapt a pretrained `encoder` to the papers by a `recipe`, and save it as `out`.
 
-    That folder must be new or empty. It appears only when it is whole, and `train` then takes it
-    as its `encoder`. The other arguments are as for `train`.
+    That folder must be new or empty. It appears only when it is whole, and then serves wherever
+    an `encoder` is taken. Only "scimult" and "unipr" learn from labels, which `vocabulary` names.
+    The other arguments are as for `train`.
     """
     from papertag.encoders.origin import Origin
     from papertag.encoders.recipes import recipe_named
+    from papertag.encoders.recipes.lesson import Lesson
 
     method = recipe_named(recipe)
     chosen = method.settings_class().changed(settings or {})
     use, seed = metadata_kinds(use, method.metadata), check_seed(seed)
+    if vocabulary is not None and not method.reads_labels:
+        raise PapertagError(f"the recipe {recipe} takes no vocabulary")
     _check_free(Path(out))
     corpus = papers if isinstance(papers, Corpus) else Corpus(papers)
     if not corpus:
         raise PapertagError("there are no papers to train on")
-    start = Origin.find(method.encoder if encoder is None else os.fspath(encoder))
+    labels = labels_on(corpus, vocabulary) if method.reads_labels and has_labels(corpus) else None
+    start = Origin.find(DEFAULT_ENCODER if encoder is None else os.fspath(encoder))
 
     def inputs() -> Iterator[bytes]:
         yield from (repr((recipe, start, use, chosen, seed)).encode(), *start.files.values())
         yield from (frame_of(batch).write_ndjson().encode() for batch in corpus.batches())
+        yield to_bytes(labels[0]).tobytes() if labels else b""
 
     with kept_in(checkpoints, inputs):
-        _write(Path(out), method.train(corpus, start, use, chosen, seed))
+        _write(Path(out), method.train(Lesson(corpus, start, use, chosen, seed, labels)))
 
 
 def _check_free(out: Path) -> None:

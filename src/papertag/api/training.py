@@ -52,7 +52,7 @@ def train(
     """
     if method == "auto" and vocabulary is not None:
         papers = _corpus(papers)
-        if not _has_labels(papers):
+        if not has_labels(papers):
             metadata_kinds(use, METADATA)  # zeroshot uses none, but a misspelt one is a mistake
             log.warning("No paper has labels, so the method is zeroshot: it needs none.")
             method, use = "zeroshot", None
@@ -60,8 +60,7 @@ def train(
     chosen = tagger.settings_class().changed(settings or {})
     if encoder is not None:
         if not hasattr(chosen, "encoder"):
-            hint = f". {_WITHOUT_LABELS}" * (method == "auto")
-            raise PapertagError(f"the method {method} takes no encoder{hint}")
+            raise PapertagError(f"the method {method} takes no encoder")
         chosen = chosen.changed({"encoder": os.fspath(encoder)})
     recipe = Recipe(method, chosen, metadata_kinds(use, tagger.metadata), check_seed(seed))
     threads = thread_count(threads)
@@ -81,15 +80,19 @@ def _corpus(papers: Iterable[Paper]) -> Corpus:
     return papers if isinstance(papers, Corpus) else Corpus(papers)
 
 
-def _has_labels(corpus: Corpus) -> bool:
+def has_labels(corpus: Corpus) -> bool:
     return bool(frame_of(corpus)["labels"].list.len().sum())
+
+
+def labels_on(corpus: Corpus, vocabulary: Vocabulary | None) -> tuple[Vocabulary, sp.csr_array]:
+    """The vocabulary, given or else found on the papers, and which paper has which label."""
+    vocabulary = _vocabulary_on(corpus) if vocabulary is None else vocabulary
+    return vocabulary, _targets(corpus, vocabulary)
 
 
 def _labelled(corpus: Corpus, vocabulary: Vocabulary | None) -> Lesson:
     corpus = _tagged_only(corpus)
-    if vocabulary is None:
-        vocabulary = _vocabulary_on(corpus)
-    targets = _targets(corpus, vocabulary)
+    vocabulary, targets = labels_on(corpus, vocabulary)
     labels = counted(len(np.unique(targets.indices)), "label")
     log.info("Learning %s from %s.", labels, counted(len(corpus), "paper"))
     return corpus, vocabulary, targets
@@ -126,7 +129,7 @@ def _tagged_only(corpus: Corpus) -> Corpus:
     labels = frame_of(corpus)["labels"]
     if not corpus:
         raise PapertagError("there are no papers to train on")
-    if not _has_labels(corpus):
+    if not has_labels(corpus):
         raise PapertagError(
             f"no labels to learn: none on the {counted(len(corpus), 'paper')} read. "
             "With a vocabulary, the method zeroshot needs none"

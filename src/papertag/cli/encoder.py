@@ -14,8 +14,14 @@ from papertag.core.errors import PapertagError
 def train(
     papers: options.Papers,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="A new folder for the encoder.")],
-    recipe: Annotated[str, typer.Option(metavar="NAME", help="How to train: oagbert.")],
+    recipe: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="specter, scincl, linkbert, scimult, unipr or oagbert."),
+    ],
     encoder: options.Encoder = None,
+    vocab: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The labels' names, for scimult and unipr.")
+    ] = None,
     use: Annotated[
         str | None,
         typer.Option(
@@ -27,17 +33,21 @@ def train(
     labels: options.Labels = None,
     columns: options.Columns = None,
     skip_bad: options.SkipBad = False,
+    language: options.Language = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Adapt a pretrained encoder to your papers, and save it for --encoder."""
     if out == STANDARD_STREAM:
         raise PapertagError("an encoder must go to a folder, not to standard output (-)")
-    paths.check(None, *papers)
+    paths.check(None, *papers, vocab)
     papertag.train_encoder(
         paths.papers(*papers, **options.reading(encoding, labels, columns, skip_bad)),
         out,
         recipe=recipe,
         encoder=encoder,
+        vocabulary=paths.vocabulary(
+            vocab, papers if recipe == "scimult" else [], encoding, language
+        ),
         use=options.metadata(use),
         settings=options.pairs(settings, "--set"),
         seed=seed,

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Any, Self
 
 from papertag.core.errors import PapertagError
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+NO_ENCODER = "none"
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _KINDS: dict[type, tuple[type, str]] = {
@@ -16,6 +18,15 @@ _KINDS: dict[type, tuple[type, str]] = {
     float: (Real, "a number"),
     str: (str, "text"),
 }
+
+
+def has_neural_extra() -> bool:
+    return bool(find_spec("torch") and find_spec("transformers"))
+
+
+def default_encoder() -> str:
+    """For the methods that can do without one."""
+    return DEFAULT_ENCODER if has_neural_extra() else NO_ENCODER
 
 
 def between(low: float, high: float, *, default: Any) -> Any:

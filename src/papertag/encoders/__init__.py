@@ -1,8 +1,7 @@
 """Everything that needs torch. Import this package before torch, for the better error."""
 
-from importlib.util import find_spec
-
 from papertag.core.errors import MissingExtraError
+from papertag.core.settings import has_neural_extra
 
-if not (find_spec("torch") and find_spec("transformers")):
+if not has_neural_extra():
     raise MissingExtraError("A neural method", "neural")

@@ -45,6 +45,8 @@ class Task:
     name: str
     lengths: np.ndarray  # of each example, in tokens
     loss: Callable[[np.ndarray, np.random.Generator], torch.Tensor]  # of the examples so numbered
+    groups: np.ndarray | None = None  # of each example; a batch holds only one group
+    budget: float = math.inf  # the tokens after which to end, if the epochs hold more
     validate: Callable[[], float] | None = None  # the weights that score highest are kept
     rates: dict[str, float] = field(default_factory=dict)  # own learning rates, by submodule
     weight_decay: float = 0.01
@@ -76,8 +78,13 @@ def train(network: nn.Module, task: Task, settings: LoopSettings, seed: int) -> 
 class _Run:
     def __init__(self, network: nn.Module, task: Task, settings: LoopSettings, seed: int) -> None:
         self.network, self.task, self.settings, self.seed = network, task, settings, seed
-        self.per_epoch = math.ceil(len(task.lengths) / settings.batch_size)
-        self.steps = settings.epochs * self.per_epoch
+        groups = np.zeros(len(task.lengths), int) if task.groups is None else task.groups
+        self.members = [np.flatnonzero(groups == own) for own in np.unique(groups)]
+        self.per_epoch = sum(math.ceil(len(own) / settings.batch_size) for own in self.members)
+        epochs = min(settings.epochs, task.budget / max(task.lengths.sum(), 1))
+        self.steps = math.ceil(epochs * self.per_epoch)
+        if epochs < settings.epochs:
+            log.info("The budget allows %.2f of the %d epochs.", epochs, settings.epochs)
         self.optimiser = torch.optim.AdamW(self._groups(), eps=1e-10, fused=True)
         self.record, self.file = _Record(), checkpoints.file_for(task.name)
         self.saved_at = time.monotonic()
@@ -91,8 +98,7 @@ class _Run:
             while record.step < self.steps and record.checks_since_best < settings.patience:
                 epoch, place = divmod(record.step, self.per_epoch)
                 if not place or not batches:
-                    random = np.random.default_rng([self.seed, 0, epoch])
-                    batches = batching.shuffled(self.task.lengths, settings.batch_size, random)
+                    batches = self._batches(np.random.default_rng([self.seed, 0, epoch]))
                 self._step(batches[place])
                 if record.step % settings.check_every == 0 or record.step == self.steps:
                     self._check()
@@ -102,6 +108,16 @@ class _Run:
             self.network.load_state_dict(best)
         self.network.eval().zero_grad()
         return record.best_score
+
+    def _batches(self, random: np.random.Generator) -> list[np.ndarray]:
+        batches = [
+            own[batch]
+            for own in self.members
+            for batch in batching.shuffled(self.task.lengths[own], self.settings.batch_size, random)
+        ]
+        if len(self.members) == 1:
+            return batches
+        return [batches[number] for number in random.permutation(len(batches))]
 
     def _groups(self) -> list[dict[str, Any]]:
         """Biases and norms do not decay."""

@@ -126,14 +126,14 @@ def _nodes(papers: Corpus, link: str) -> sp.csr_array:
         authors = authors.where(np.diff(venues.starts)[authors.rows] > 0)
         keys = joined(authors.keys, venues.keys[venues.starts[authors.rows]])
         return _incidence(KeyLists(authors.starts, keys))
-    references = _references(papers)
+    references = reference_matrix(papers)
     if link == "reference":
         return references
     cited = references[:, : len(papers)]
     return cited if link == "cites" else cited.T.tocsr()
 
 
-def _references(papers: Corpus) -> sp.csr_array:
+def reference_matrix(papers: Corpus) -> sp.csr_array:
     """The first columns are the papers themselves, cited by id or by DOI. Other works follow."""
     works, references, table = work_keys(papers), metadata_keys(papers, "references"), KeyTable()
     own, cited = table.add(works.keys), table.add(references.keys)

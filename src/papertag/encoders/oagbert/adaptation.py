@@ -15,17 +15,17 @@ from papertag.core.corpus import Corpus
 from papertag.core.errors import PapertagError, counted
 from papertag.core.paper import Paper
 from papertag.encoders import batching, devices, loop
+from papertag.encoders.masking import IGNORED, NEW_HEAD_RATE
 from papertag.encoders.oagbert import checkpoint
 from papertag.encoders.oagbert.encoder import MASK, Encoder
 from papertag.encoders.oagbert.entities import Entities, Span
 from papertag.encoders.oagbert.layout import Batch, Kind, Layout, LayoutSettings, sizes
-from papertag.encoders.oagbert.masking import IGNORED, masked
+from papertag.encoders.oagbert.masking import masked
 from papertag.encoders.origin import Origin
 
 log = logging.getLogger(__name__)
 
 _ONE_HELD_OUT_IN, _MOST_HELD_OUT = 20, 500
-_NEW_HEAD_RATE = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ def adapt(
         lengths=sizes(examples),
         loss=loss,
         validate=validate if held_out else None,
-        rates={} if network.shape.trained_head else {"head": _NEW_HEAD_RATE},
+        rates={} if network.shape.trained_head else {"head": NEW_HEAD_RATE},
     )
     before = validate() if held_out else math.nan
     after = loop.train(network, task, settings, seed)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from papertag.encoders.masking import SHARE, corrupted
 from papertag.encoders.oagbert.layout import Kind, Layout
 
-IGNORED = -1
-_SHARE = 0.15  # of the text's tokens, and of the entities' tokens
 _SHORTEST_RUN, _LONGEST_RUN, _RUN_ENDS = 4, 10, 0.2
 
 
@@ -14,13 +13,11 @@ def masked(
 ) -> tuple[Layout, np.ndarray]:
     """The paper with some tokens hidden, and the answers, which are `IGNORED` elsewhere."""
     text = np.flatnonzero(layout.types == Kind.TEXT)
-    words = random.permutation(text)[: max(1, round(_SHARE * len(text)))]
-    chosen = np.concatenate([words, *_entity_runs(layout, random)])
-    tokens, answers = layout.tokens.copy(), np.full_like(layout.tokens, IGNORED)
-    answers[chosen], tokens[chosen] = layout.tokens[chosen], mask
-    fate = random.random(len(words))
-    kept, swapped = words[fate < 0.1], words[fate > 0.9]
-    tokens[kept], tokens[swapped] = answers[kept], random.integers(pieces, size=len(swapped))
+    words = random.permutation(text)[: max(1, round(SHARE * len(text)))]
+    runs = _entity_runs(layout, random)
+    tokens, answers = corrupted(layout.tokens, words, mask, pieces, random)
+    for run in runs:
+        answers[run], tokens[run] = layout.tokens[run], mask
     return layout._replace(tokens=tokens), answers
 
 
@@ -29,6 +26,6 @@ def _entity_runs(layout: Layout, random: np.random.Generator) -> list[np.ndarray
     entities = layout.kinds != Kind.TEXT
     for start, length in zip(layout.starts[entities], layout.lengths[entities], strict=True):
         run = min(max(random.geometric(_RUN_ENDS), _SHORTEST_RUN), _LONGEST_RUN, length)
-        if random.random() < _SHARE * length / run:  # so the share holds for short and long alike
+        if random.random() < SHARE * length / run:  # so the share holds for short and long alike
             runs.append(start + random.integers(length - run + 1) + np.arange(run))
     return runs

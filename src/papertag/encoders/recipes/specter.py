@@ -1,0 +1,21 @@
+"""SPECTER: a paper should lie nearer to one that it cites than to one that it does not."""
+
+from dataclasses import dataclass
+
+from papertag.core.errors import PapertagError
+from papertag.core.settings import between
+from papertag.encoders.recipes import contrast, triples
+from papertag.encoders.recipes.lesson import Lesson, Save
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpecterSettings(contrast.ContrastSettings):
+    learning_rate: float = between(0, 1, default=2e-5)
+
+
+def train(lesson: Lesson) -> Save:
+    drawn = triples.by_citation(lesson)
+    if not len(drawn.rows):
+        cause = "each paper cites all others" if lesson.citations.nnz else lesson.without_links()
+        raise PapertagError(f"specter learns from citations, and {cause}")
+    return contrast.teach(contrast.starting_encoder(lesson, by_distance=True), [drawn], lesson)
