@@ -35,3 +35,10 @@ def row(*cells: object) -> None:
     """A line of a Markdown table."""
     shown = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
     print("| " + " | ".join(shown) + " |", flush=True)
+
+
+def interval(differences: np.ndarray) -> str:
+    """The mean of paired differences, with a 95% bootstrap interval."""
+    draws = np.random.default_rng(0).choice(differences, (2000, len(differences))).mean(axis=1)
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return f"{differences.mean():+.3f} ({low:+.3f} to {high:+.3f})"

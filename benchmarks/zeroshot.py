@@ -70,7 +70,7 @@ def speed(task: Task) -> None:
     model, papers = task.model(DEFAULT_ENCODER, task.train), task.test[:512]
     meaning = model._tagger.meaning
     texts = [" ".join(filter(None, [paper.title, paper.abstract])) for paper in papers]
-    works = partial(meaning._encoder.vectors, texts, meaning.length), partial(model.tag, papers)
+    works = partial(meaning.encoder.vectors, texts, meaning.length), partial(model.tag, papers)
     # In turn, so that a change in the computer's speed falls on both.
     bare, whole = np.min([[timed(work)[0] for work in works] for _ in range(3)], axis=0)
     row(task.name, f"encoder {bare:.1f} s", f"tagging {whole:.1f} s", whole / bare)

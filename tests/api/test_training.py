@@ -40,7 +40,7 @@ def test_untagged_papers_and_unknown_labels_are_reported(caplog):
         (relabelled(lambda id: None), {}, "no labels to learn"),
         (PAPERS, {"vocabulary": Vocabulary([Label("T0")])}, "100 of 120 tags are not in the voc"),
         (relabelled(lambda id: ["keyword"]), {"vocabulary": planted.vocabulary()}, "zeroshot"),
-        (PAPERS, {"encoder": "none"}, "auto takes no encoder.*zeroshot"),
+        (PAPERS, {"encoder": "none", "method": "parabel"}, "parabel takes no encoder"),
         (PAPERS, {"use": ["year"]}, "cannot use 'year'"),
         ([], {"vocabulary": planted.vocabulary(), "use": ["year"]}, "cannot use 'year'"),
         (PAPERS, {"method": "magic"}, "unknown method 'magic'"),

@@ -236,7 +236,6 @@ from papertag.cli import main
 papertag.train((), papertag.read_vocabulary("labels.tsv"), encoder="none")
 assert "torch" not in sys.modules
 sys.modules["torch"] = None  # as if it were not installed
-del sys.modules["papertag.encoders"]
 for command in ["train --vocab labels.tsv --out plain", "tag neural papers.jsonl"]:
     sys.argv = ["papertag", *command.split()]
     try:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from papertag.features.products import dots_at, heads
 from papertag.features.tfidf import smooth_idf, unit_vectors
 from papertag.taggers.auto.profiles import Profiles, Reader, years
 from papertag.taggers.protocol import Recipe
+
+if TYPE_CHECKING:
+    from papertag.taggers.auto.embedder import Embedder
 
 _STEMS_KEPT = 64  # of each paper
 _TITLE_LENGTH = 200
@@ -31,6 +34,7 @@ class Lesson(NamedTuple):
     vocabulary: Vocabulary
     recipe: Recipe
     threads: int
+    embedder: "Embedder | None" = None
 
     def take(self, chosen: np.ndarray) -> "Lesson":
         profiles, targets = self.profiles.take(chosen), self.targets.take(chosen)

@@ -40,7 +40,10 @@ class Panel:
     def fit(cls, lesson: Lesson, words: Source | None = None) -> Self:
         """`words`, if given, is kept in place of fitting that source, which takes the longest."""
         known, kept = Known.fit(lesson), {"words": words}
-        used = [name for name in SOURCES if name not in METADATA or name in lesson.recipe.use]
+        unused = {*METADATA} - {*lesson.recipe.use} | (
+            {"meaning"} if not lesson.embedder else set()
+        )
+        used = [name for name in SOURCES if name not in unused]
         sources = {name: kept.get(name) or SOURCES[name].fit(lesson, known) for name in used}
         return cls(lesson.vocabulary, known, Context.fit(known, lesson.vocabulary), sources)
 

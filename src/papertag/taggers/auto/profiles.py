@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import Annotated, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from papertag.features.names import Mentions, NameIndex
 from papertag.features.tfidf import Tfidf
 from papertag.features.words import Words
 from papertag.taggers.protocol import Recipe
+
+if TYPE_CHECKING:
+    from papertag.taggers.auto.embedder import Embedder
 
 _PAPERS_PER_PAIR = 3  # that a pair of stems must occur in
 _PAPERS_FOR_PAIRS = 200_000  # beyond these, a table of all pairs would take gigabytes
@@ -53,6 +56,7 @@ class Query(NamedTuple):
     mentions: Mentions
     profiles: Profiles
     reader: "Reader"
+    embedder: "Embedder | None"
 
     @property
     def titles(self) -> np.ndarray:
@@ -110,13 +114,13 @@ class Reader(Tables):
         cited = [counts[-1].part(0, size), counts[-1].part(size, 2 * size)]
         return cls(names, *columns), Profiles(*counts[:-1], *cited, *map(Pile.rows, fixed))
 
-    def read(self, papers: Corpus, recipe: Recipe) -> Query:
+    def read(self, papers: Corpus, recipe: Recipe, embedder: "Embedder | None" = None) -> Query:
         words = Words.of_papers(papers, recipe.settings.language)
         mentions = self.names.mentions(words)
         counts = map(KeyTable.counts, self.tables.values(), _keys(papers, words, recipe.use))
         works = self.tables["references"].counts(_works(papers, recipe.use))
         profiles = Profiles._make([*counts, works, *_fixed(words, mentions, self.names)])
-        return Query(papers, words, mentions, profiles, self)
+        return Query(papers, words, mentions, profiles, self, embedder)
 
     @cached_property
     def tables(self) -> dict[str, KeyTable]:

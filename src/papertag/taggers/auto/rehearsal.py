@@ -130,7 +130,7 @@ class _Rehearsal:
 
         def trial(first: int) -> _Trial:
             batch = slice(first, first + _BATCH)
-            hearing = panel.hear(lesson.reader.read(papers[batch], lesson.recipe))
+            hearing = panel.hear(lesson.reader.read(papers[batch], lesson.recipe, lesson.embedder))
             pairs = hearing.candidates(lesson.recipe.settings.candidates)
             measures = {k: own.astype(np.float32) for k, own in hearing.measures(pairs).items()}
             return _Trial(pairs, measures, lesson.targets.take(numbers[batch]))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from papertag.core.settings import Settings, between, one_of
+from papertag.core.settings import NO_ENCODER, Settings, between, one_of
 from papertag.features.words import LANGUAGES
 
 
@@ -13,3 +13,5 @@ class AutoSettings(Settings):
     candidates: int = between(10, 1000, default=100)
     held_out: int = between(200, 1_000_000, default=12_000)
     rounds: int = between(1, 10_000, default=220)
+    encoder: str = NO_ENCODER
+    length: int = between(8, 8192, default=128)  # word pieces that the encoder reads of a text

@@ -7,7 +7,6 @@ from typing import ClassVar, Self
 import numpy as np
 import scipy.sparse as sp
 
-from papertag.core import progress
 from papertag.core import state as stored
 from papertag.core.corpus import Corpus
 from papertag.core.errors import PapertagError
@@ -17,6 +16,7 @@ from papertag.core.state import State
 from papertag.core.suggestions import Ranking
 from papertag.core.vocabulary import Vocabulary
 from papertag.encoders.devices import device_name
+from papertag.encoders.labels import encoded, renewed
 from papertag.encoders.origin import Origin
 from papertag.encoders.text import TextEncoder
 from papertag.features.shortlist import Shortlist
@@ -24,8 +24,6 @@ from papertag.taggers.micol import texts, training
 from papertag.taggers.micol.scorers import BiEncoder, CrossEncoder
 from papertag.taggers.micol.settings import MicolSettings
 from papertag.taggers.protocol import Recipe, Request, Tagger
-
-_LABELS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -81,10 +79,8 @@ class Micol(Tagger):
         if self.settings.scorer in ("cross", "none"):
             return replace(self, vocabulary=vocabulary)
         old, new = texts.of_labels(self.vocabulary), texts.of_labels(vocabulary)
-        changed = new.ne_missing(old.extend_constant(None, len(new) - len(old))).to_numpy()
-        vectors = np.pad(self.vectors, [(0, len(new) - len(old)), (0, 0)])
-        vectors[changed] = _label_vectors(
-            self._encoder, new.filter(changed).to_list(), self.settings
+        vectors = renewed(
+            self.vectors, old, new, lambda own: _label_vectors(self._encoder, own, self.settings)
         )
         return replace(self, vocabulary=vocabulary, vectors=vectors)
 
@@ -133,11 +129,4 @@ class Micol(Tagger):
 
 
 def _label_vectors(encoder: TextEncoder, labels: list[str], settings: MicolSettings) -> np.ndarray:
-    vectors = np.empty((len(labels), encoder.model.width), np.float16)
-    with progress.task("Encoding labels", len(labels)) as advance:
-        for first in range(0, len(labels), _LABELS_AT_ONCE):
-            batch = labels[first : first + _LABELS_AT_ONCE]
-            own = encoder.vectors(batch, settings.length, settings.mixed_precision)
-            vectors[first : first + len(batch)] = own
-            advance(len(batch))
-    return vectors
+    return encoded(encoder, labels, settings.length, settings.mixed_precision, "labels")

@@ -1,21 +1,9 @@
 """What a user may change about `zeroshot`."""
 
 from dataclasses import dataclass, field
-from importlib import import_module
 
-from papertag.core.errors import MissingExtraError
-from papertag.core.settings import DEFAULT_ENCODER, Settings, between, one_of
+from papertag.core.settings import Settings, between, default_encoder, one_of
 from papertag.features.words import LANGUAGES
-
-NO_ENCODER = "none"
-
-
-def default_encoder() -> str:
-    try:
-        import_module("papertag.encoders")  # which looks for torch, but does not import it
-    except MissingExtraError:
-        return NO_ENCODER
-    return DEFAULT_ENCODER
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from papertag.core import state as stored
 from papertag.core.corpus import Corpus
 from papertag.core.errors import MissingExtraError, counted
 from papertag.core.rows import Rows
-from papertag.core.settings import Settings
+from papertag.core.settings import NO_ENCODER, Settings, default_encoder
 from papertag.core.state import State
 from papertag.core.suggestions import Ranking
 from papertag.core.vocabulary import Vocabulary, frame_of
@@ -22,7 +22,7 @@ from papertag.taggers.auto.sources.opinion import Measures
 from papertag.taggers.protocol import Recipe, Request, Tagger
 from papertag.taggers.zeroshot.relatives import Relatives
 from papertag.taggers.zeroshot.scoring import Hearing
-from papertag.taggers.zeroshot.settings import NO_ENCODER, ZeroShotSettings, default_encoder
+from papertag.taggers.zeroshot.settings import ZeroShotSettings
 from papertag.taggers.zeroshot.untagged import Untagged
 from papertag.taggers.zeroshot.weights import weights_for
 from papertag.taggers.zeroshot.wording import Wording, texts_of
