@@ -15,6 +15,7 @@ from papertag.core import modelfile
 from papertag.core.corpus import Corpus, having, in_batches
 from papertag.core.errors import InputError, MissingExtraError, PapertagError
 from papertag.core.paper import Paper
+from papertag.core.settings import NO_ENCODER, has_neural_extra
 from papertag.core.suggestions import TaggedPaper
 from papertag.core.version import __version__
 from papertag.core.vocabulary import Vocabulary
@@ -23,7 +24,7 @@ from papertag.search.engine import Engine
 from papertag.search.filters import Years, texts
 from papertag.search.hits import Hit
 from papertag.search.meaning import FOR_QUERIES, Meaning
-from papertag.search.settings import NO_ENCODER, IndexSettings, can_encode
+from papertag.search.settings import IndexSettings
 
 log = logging.getLogger(__name__)
 
@@ -148,7 +149,7 @@ def build_index(
     if chosen.encoder != NO_ENCODER:
         meaning = Meaning.empty(chosen)
         log.info("Using the encoder %s. The encoder 'none' is faster.", chosen.encoder)
-    elif not can_encode():
+    elif not has_neural_extra():
         log.info("Indexing without an encoder. %s", MissingExtraError("An encoder", "neural"))
     return Index(Engine(chosen, meaning).added(corpus, tags, vocabulary))
 
@@ -162,7 +163,7 @@ def load_index(path: str | os.PathLike[str]) -> Index:
         raise
     except (AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(path, f"the index is damaged: {error}") from error
-    if engine.meaning and not can_encode():
+    if engine.meaning and not has_neural_extra():
         missing = MissingExtraError("Its encoder", "neural")
         log.warning("%s can be searched by words and citations only. %s", path, missing)
     return Index(engine, built_by)

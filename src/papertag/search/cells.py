@@ -16,6 +16,7 @@ from papertag.core.state import State
 
 _TRIALS, _NEIGHBOURS = 512, 10
 _TRIAL_RECALL = 0.99  # above the floor of 0.95, since text queries lie further from the papers
+_THIN = 0.5  # of the share that a filter allows in the whole index
 _SAMPLE_PER_CELL = 64
 _COSINES_AT_ONCE = 2**24
 
@@ -38,8 +39,8 @@ class Cells:
         sizes = {"min_points_per_centroid": 1, "max_points_per_centroid": _SAMPLE_PER_CELL}
         means = faiss.Kmeans(vectors.shape[1], count, niter=10, spherical=True, seed=0, **sizes)
         means.train(vectors)
-        homes = means.assign(vectors)[1].astype(np.int32)
-        return cls(means.centroids, homes, _reach(vectors, means.centroids, homes))
+        centres, homes = np.asarray(means.centroids), means.assign(vectors)[1].astype(np.int32)
+        return cls(centres, homes, _reach(vectors, centres, homes))
 
     def state(self) -> State:
         return {"centres": self.centres, "homes": self.homes, "reach": self.reach}
@@ -60,7 +61,8 @@ class Finder:
         from faiss.contrib.ivf_tools import add_preassigned
 
         count, width = cells.centres.shape
-        self._faiss, self._cells, self._centres = faiss, cells, faiss.IndexFlatIP(width)
+        self._faiss: Any = faiss
+        self._cells, self._centres = cells, faiss.IndexFlatIP(width)
         self._centres.add(cells.centres)
         halves, dot = faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
         self._index = faiss.IndexIVFScalarQuantizer(self._centres, width, count, halves, dot, False)
@@ -69,15 +71,21 @@ class Finder:
         self._sizes = np.bincount(cells.homes, minlength=count)
 
     def nearest(self, vector: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
-        """Only allowed papers count as visited, so a filter makes the search go further."""
-        cells, sizes, chosen = self._cells, self._sizes, None
-        bits = np.packbits(allowed, bitorder="little")
+        """Only allowed papers count as visited, so a filter makes the search go further.
+
+        Where a filter thins out the nearest cells, the best papers may be anywhere, so all the
+        allowed ones are returned.
+        """
+        cells, order = self._cells, np.argsort(-(self._cells.centres @ vector))
+        bits, chosen = np.packbits(allowed, bitorder="little"), None
+        visited = passed = self._sizes[order].cumsum()
         if not allowed.all():
-            sizes = np.bincount(cells.homes[allowed], minlength=len(sizes))
+            visited = np.bincount(cells.homes[allowed], minlength=len(order))[order].cumsum()
             chosen = self._faiss.IDSelectorBitmap(len(bits), self._faiss.swig_ptr(bits))
-        visited = sizes[np.argsort(-(cells.centres @ vector))].cumsum()
-        probes = min(int(visited.searchsorted(max(cells.reach, count))) + 1, len(sizes))
-        options: Any = self._faiss.SearchParametersIVF(nprobe=probes, sel=chosen)
+        probes = min(int(visited.searchsorted(max(cells.reach, count))) + 1, len(order))
+        if (visited < _THIN * allowed.mean() * passed)[:probes].any():
+            return np.flatnonzero(allowed)
+        options = self._faiss.SearchParametersIVF(nprobe=probes, sel=chosen)
         rows = self._index.search(vector[None], min(count, len(allowed)), params=options)[1][0]
         return rows[rows >= 0]
 

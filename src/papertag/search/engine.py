@@ -10,6 +10,7 @@ import numpy as np
 
 from papertag.core.corpus import Corpus
 from papertag.core.errors import MissingExtraError
+from papertag.core.settings import has_neural_extra
 from papertag.core.state import State
 from papertag.core.suggestions import TaggedPaper
 from papertag.core.vocabulary import Vocabulary
@@ -19,7 +20,7 @@ from papertag.search.citations import Citations
 from papertag.search.filters import Filters
 from papertag.search.hits import Hit
 from papertag.search.meaning import FOR_EXAMPLES, FOR_QUERIES, Meaning
-from papertag.search.settings import IndexSettings, can_encode
+from papertag.search.settings import IndexSettings
 from papertag.search.tags import Tags
 from papertag.search.wording import Wording
 
@@ -35,7 +36,7 @@ class Engine:
     def added(
         self, papers: Corpus, tagged: Iterable[TaggedPaper], vocabulary: Vocabulary | None
     ) -> "Engine":
-        if len(papers) and self.meaning and not can_encode():
+        if len(papers) and self.meaning and not has_neural_extra():
             raise MissingExtraError("Adding papers to an index that has an encoder", "neural")
         catalogue, change = self.catalogue.changed(papers)
         tags = self.tags.changed(catalogue.papers, papers, tagged, vocabulary)
@@ -48,16 +49,18 @@ class Engine:
         space = meaning.space(FOR_QUERIES) if meaning else None
         vectors = meaning.of_queries(queries) if meaning else repeat(None)
         words = self.wording.of_queries(queries, self.settings.language)
+        blender = blend.Blender(blend.FOR_TEXT, space, meaning.sentences if meaning else None)
         for clues in map(blend.Clues, words, vectors):
-            yield self.catalogue.hits(*blend.best(clues, space, blend.FOR_TEXT, allowed, top))
+            yield self.catalogue.hits(*blender.best(clues, allowed, top))
 
     def related(self, examples: Corpus, allowed: np.ndarray, top: int) -> Iterator[list[Hit]]:
         meaning, twins = self._usable_meaning, self.catalogue.twins(examples)
         space = meaning.space(FOR_EXAMPLES) if meaning else None
         vectors = meaning.of_papers(examples, twins, FOR_EXAMPLES) if meaning else repeat(None)
         words = self.wording.of_examples(examples, self.settings.language)
+        blender = blend.Blender(blend.FOR_EXAMPLE, space)
         for clues in map(blend.Clues, words, vectors, self._citations.ties(examples)):
-            yield self.catalogue.hits(*blend.best(clues, space, blend.FOR_EXAMPLE, allowed, top))
+            yield self.catalogue.hits(*blender.best(clues, allowed, top))
 
     @cached_property
     def filters(self) -> Filters:
@@ -83,7 +86,7 @@ class Engine:
 
     @cached_property
     def _usable_meaning(self) -> Meaning | None:
-        return self.meaning if self.meaning and can_encode() else None
+        return self.meaning if self.meaning and has_neural_extra() else None
 
     @cached_property
     def _citations(self) -> Citations:

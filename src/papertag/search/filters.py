@@ -73,7 +73,8 @@ class Filters:
         """A name stands for every id that it comes with, and so for papers that give only that."""
         venues = frame_of(self.papers)["venue"].struct.unnest().with_row_index("row")
         groups = venues.drop_nulls("id").group_by("id").agg("row", pl.col("name").unique())
-        by_id, by_name = {}, defaultdict(list)
+        by_id: dict[str, list[np.ndarray]] = {}
+        by_name: dict[str, list[np.ndarray]] = defaultdict(list)
         for key, rows, names in groups.iter_rows():
             by_id[key] = [np.array(rows)]
             for name in {venue_key(own or "") for own in (key, *names)} - {""}:

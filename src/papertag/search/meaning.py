@@ -9,11 +9,13 @@ import numpy as np
 
 from papertag.core import progress
 from papertag.core import state as stored
-from papertag.core.corpus import Corpus
+from papertag.core.corpus import Corpus, frame_of
 from papertag.core.errors import PapertagError
+from papertag.core.settings import has_neural_extra
 from papertag.core.state import State
 from papertag.search.catalogue import Change
-from papertag.search.settings import IndexSettings, can_encode
+from papertag.search.sentences import Sentences, sentences_of
+from papertag.search.settings import IndexSettings
 from papertag.search.space import Space
 
 if TYPE_CHECKING:
@@ -44,6 +46,7 @@ class Meaning:
     settings: IndexSettings
     reader: Reader
     spaces: dict[str, Space]  # by factor. The one for queries serves a plain encoder for both
+    sentences: Sentences | None
 
     @classmethod
     def empty(cls, settings: IndexSettings) -> Self:
@@ -53,7 +56,8 @@ class Meaning:
         encoder = reader.encoder(FOR_QUERIES)
         factors = [FOR_QUERIES, FOR_EXAMPLES] if encoder.has_factors else [FOR_QUERIES]
         blank = Space(np.empty((0, encoder.model.width), np.float32))
-        return cls(settings, reader, dict.fromkeys(factors, blank))
+        sentences = Sentences.of([], blank.vectors) if settings.sentences else None
+        return cls(settings, reader, dict.fromkeys(factors, blank), sentences)
 
     def space(self, factor: str) -> Space:
         return self.spaces.get(factor, self.spaces[FOR_QUERIES])
@@ -67,7 +71,8 @@ class Meaning:
                 new = self.of_papers(change.new, change.twins, factor, advance)
             vectors = np.concatenate([space.vectors[change.kept], new])
             spaces[factor] = Space.of(vectors, self.settings.exact_up_to)
-        return Meaning(self.settings, self.reader, spaces)
+        sentences = self.sentences and self._changed_sentences(self.sentences, change)
+        return Meaning(self.settings, self.reader, spaces, sentences)
 
     def of_queries(self, queries: Sequence[str]) -> np.ndarray:
         return self._encoder(FOR_QUERIES).query_vectors(queries, self.settings.length)
@@ -92,17 +97,34 @@ class Meaning:
 
     def state(self) -> State:
         spaces = {factor: space.state() for factor, space in self.spaces.items()}
-        return {"encoder": self.reader.origin, "spaces": spaces}
+        sentences = self.sentences and self.sentences.state()
+        return {"encoder": self.reader.origin, "spaces": spaces, "sentences": sentences}
 
     @classmethod
     def from_state(cls, state: State, settings: IndexSettings, papers: int) -> Self:
         spaces = {key: Space.from_state(own, papers) for key, own in dict(state["spaces"]).items()}
         stored.require(set(spaces) - {FOR_EXAMPLES} == {FOR_QUERIES}, "it has unknown vectors")
-        if can_encode():  # damage shows now, while the hub is asked only for a text
+        if has_neural_extra():  # damage shows now, while the hub is asked only for a text
             from papertag.encoders.origin import Origin
 
             Origin.from_state(state["encoder"])
-        return cls(settings, Reader(state["encoder"]), spaces)
+        own, shape = state["sentences"], spaces[FOR_QUERIES].vectors.shape
+        sentences = None if own is None else Sentences.from_state(own, *shape)
+        return cls(settings, Reader(state["encoder"]), spaces, sentences)
+
+    def _changed_sentences(self, old: Sentences, change: Change) -> Sentences:
+        unseen, parts, settings = change.twins < 0, [old], self.settings
+        with progress.task("Encoding the sentences", unseen.sum().item()) as advance:
+            for batch in change.new[unseen].batches(_PAPERS_AT_ONCE):
+                encoder = self._encoder(FOR_QUERIES)
+                lists = [sentences_of(*own) for own in frame_of(batch)["title", "abstract"].rows()]
+                texts = [encoder.joined(None, text) for own in lists for text in own]
+                vectors = encoder.vectors(texts, settings.length, settings.mixed_precision)
+                parts.append(Sentences.of(list(map(len, lists)), vectors))
+                advance(len(batch))
+        rows = change.twins.copy()
+        rows[unseen] = len(old.starts) - 1 + np.arange(unseen.sum())
+        return Sentences.stack(parts).take(np.concatenate([change.kept, rows]))
 
     def _encoder(self, factor: str) -> "TextEncoder":
         encoder = self.reader.encoder(factor)

@@ -28,14 +28,11 @@ class Space:
         with progress.task("Grouping the vectors"):
             return cls(vectors, Cells.fit(vectors))
 
-    @property
-    def is_exact(self) -> bool:
-        return self._finder is None
-
     def nearest(self, vector: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
         """Some allowed papers, among which are the `count` nearest or nearly all of those."""
+        allowed = allowed & self.readable
         if self.cells and self._finder and np.count_nonzero(allowed) > max(self.cells.reach, count):
-            return self._finder.nearest(vector, allowed & self.readable, count)
+            return self._finder.nearest(vector, allowed, count)
         return np.flatnonzero(allowed)
 
     def cosines(self, vector: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -45,7 +42,7 @@ class Space:
 
     @cached_property
     def readable(self) -> np.ndarray:
-        return self.vectors.any(axis=1)
+        return np.asarray(self.vectors.any(axis=1))
 
     @cached_property
     def mean(self) -> np.ndarray:

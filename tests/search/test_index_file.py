@@ -1,0 +1,97 @@
+import json
+import lzma
+
+import numpy as np
+import pytest
+
+import papertag
+from papertag import PapertagError, load_index
+from papertag.core import modelfile
+from papertag.core.modelfile import INDEX
+from tests.search.golden import keep
+
+
+@pytest.fixture
+def path(tmp_path):
+    packed = keep.FOLDER / f"index-{modelfile.FORMAT_VERSION}.papertag.xz"
+    (tmp_path / "file").write_bytes(lzma.decompress(packed.read_bytes()))
+    return tmp_path / "file"
+
+
+@pytest.mark.parametrize("version", range(1, modelfile.FORMAT_VERSION + 1))
+def test_every_released_format_gives_the_same_hits(version, path):
+    path.write_bytes(lzma.decompress((keep.FOLDER / f"index-{version}.papertag.xz").read_bytes()))
+    expected = json.loads((keep.FOLDER / f"index-{version}.json").read_text())
+    for found, own in zip(keep.answers(load_index(path)), expected, strict=True):
+        assert own
+        assert found == pytest.approx(own, abs=1e-3)
+
+
+def test_one_kind_of_file_is_not_taken_for_another(path):
+    with pytest.raises(PapertagError, match="is a search index, not a tagging model"):
+        papertag.load(path)
+    modelfile.write_state(path, {})
+    with pytest.raises(PapertagError, match="is a tagging model, not a search index"):
+        load_index(path)
+    modelfile.write_state(path, {}, INDEX._replace(key="later"))
+    with pytest.raises(PapertagError, match=r"unknown kind 'later'\. Upgrade"):
+        load_index(path)
+
+
+def test_a_newer_format_asks_for_an_upgrade(index, path, monkeypatch):
+    with monkeypatch.context() as newer:
+        newer.setattr(modelfile, "FORMAT_VERSION", 99)
+        index.save(path)
+    with pytest.raises(PapertagError, match="the index has format 99"):
+        load_index(path)
+
+
+def test_cut_or_altered_files_are_refused(path):
+    whole = path.read_bytes()
+    for place in [*range(0, 160, 8), *np.random.default_rng(0).integers(len(whole), size=30)]:
+        flipped = whole[:place] + bytes([whole[place] ^ 0x10]) + whole[place + 1 :]
+        for damaged in (whole[:place], flipped):
+            path.write_bytes(damaged)
+            with pytest.raises(PapertagError, match="index"):
+                load_index(path)
+
+
+def edited(old, new):
+    return lambda lines: np.frombuffer(lines.tobytes().replace(old, new), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("meaning.spaces.semantic.cells.homes", lambda own: own + 1),
+        ("meaning.spaces.semantic.cells.homes", lambda own: own - 1),
+        ("meaning.spaces.semantic.cells.homes", lambda own: own[1:]),
+        ("meaning.spaces.semantic.cells.centres", lambda own: own[:, 1:]),
+        ("meaning.spaces.semantic.cells.centres", lambda own: own * np.nan),
+        ("meaning.spaces.semantic.cells.centres", lambda own: own * 1e30),
+        ("meaning.spaces.semantic.cells.reach", lambda _: -1),
+        ("meaning.spaces.semantic.vectors", lambda own: own[1:]),
+        ("meaning.spaces.semantic.vectors", lambda own: own * 100),
+        ("meaning.sentences.starts", lambda own: own[::-1]),
+        ("meaning.sentences.directions", lambda own: own[1:]),
+        ("meaning.encoder.files", lambda own: ["../stray.json", *own[1:]]),
+        ("wording.keys", lambda own: own[1:]),
+        ("wording.keys", np.zeros_like),
+        ("wording.counts.columns", lambda own: own + 1),
+        ("wording.counts.values", lambda own: -own),
+        ("papers.lines", edited(b'"id":"0-1",', b'"id":"0-2",')),
+        ("papers.lines", edited(b'"references":[', b'"references":[null,')),
+        ("papers.lines", edited(b'"references":', b'"other":')),
+        ("papers.lines", lambda own: own[:0]),
+        ("tags.given", lambda own: own[3:]),
+    ],
+)
+def test_contradictions_are_refused_before_compiled_code_meets_them(path, name, change):
+    holder = state = modelfile.read_state(path, INDEX)
+    *parents, last = name.split(".")
+    for parent in parents:
+        holder = holder[parent]
+    holder[last] = change(holder[last])
+    modelfile.write_state(path, state, INDEX)
+    with pytest.raises(PapertagError, match="the index is damaged"):
+        load_index(path)

@@ -1,0 +1,134 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from papertag import Paper, PapertagError, build_index, load_index
+from papertag.encoders.factors import Instructions
+from papertag.encoders.origin import Origin
+from papertag.encoders.text import TextEncoder
+from papertag.search.sentences import sentences_of
+from tests import planted
+from tests.search.checks import assert_alike, ids, scores
+
+PAPERS = list(planted.corpus(130))
+QUERIES = ["w1x1 w1x2", "w4x0 filler3", "botany"]
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The factor and the text of all that is encoded."""
+    seen, vectors = [], TextEncoder.vectors
+
+    def watched(self, texts, *arguments):
+        seen.extend((self.factor, text) for text in texts)
+        return vectors(self, texts, *arguments)
+
+    monkeypatch.setattr(TextEncoder, "vectors", watched)
+    return seen
+
+
+def test_scores_blend_words_with_the_paper_and_its_best_sentence(bert):
+    papers, query = PAPERS[:20], "w1x1 w2x2"
+    encoder = TextEncoder.load(Origin.find(str(bert)))
+    texts = [text for p in papers for text in (f"{p.title} {p.abstract}", p.title, p.abstract)]
+    vectors = encoder.vectors([query, *texts], 64)
+    whole, *parts = (vectors[1:] @ vectors[0]).reshape(-1, 3).T
+    words = scores(build_index(papers, encoder="none").search([query], top=20)[0])
+    for sentences, cosines in ((False, whole), (True, (whole + np.maximum(*parts)) / 2)):
+        nearness = (cosines - whole.mean()) / (whole.max() - whole.mean())
+        pairs = zip(papers, nearness, strict=True)
+        expected = {paper.id: (words.get(paper.id, 0) + own) / 2 for paper, own in pairs}
+        index = build_index(papers, encoder=bert, settings={"sentences": sentences})
+        assert scores(index.search([query], top=20)[0]) == pytest.approx(expected, abs=0.01)
+
+
+def test_what_the_encoder_cannot_read_is_found_by_its_words_alone(bert):
+    index = build_index([*PAPERS[:3], Paper("z", "zebra"), Paper("blank")], encoder=bert)
+    unknown, known, empty = index.search(["zebra", "w0x0", " "])
+    assert (scores(unknown), len(known), empty) == ({"z": 1.0}, 3, [])
+    blank = build_index([Paper("blank")], encoder=bert)
+    assert blank.search(["w0x0"]) == blank.related(PAPERS[:1]) == [[]]
+
+
+@pytest.mark.parametrize("exact_up_to", [100, 1000])
+def test_adding_equals_building_at_once_and_encodes_only_new_texts(
+    bert, tmp_path, encoded, exact_up_to
+):
+    changed, redated = replace(PAPERS[0], title="w5x5 w5x6"), replace(PAPERS[1], year=1999)
+    first, more = PAPERS[:90], [changed, *PAPERS[90:], redated]
+    options = {"encoder": bert, "settings": {"exact_up_to": exact_up_to}}
+    build_index(first, **options).save(tmp_path / "index")
+    index = load_index(tmp_path / "index")
+    encoded.clear()
+    index.add(more)
+    assert len(encoded) == 3 * 41  # a paper, its title and its one sentence
+    at_once = build_index(first + more, **options)
+    assert index.info() == at_once.info()
+    assert index.info()["approximate"] == (exact_up_to == 100)
+    assert_alike(*(own.search(QUERIES, top=130) for own in (index, at_once)))
+    assert_alike(*(own.related([changed, redated], top=130) for own in (index, at_once)))
+    assert ids(index.search(["w1x1"], years=(None, 1999))[0]) == [redated.id]
+
+
+def test_a_failed_addition_changes_nothing(bert, monkeypatch):
+    index = build_index(PAPERS[:5], encoder=bert)
+    monkeypatch.setattr(TextEncoder, "vectors", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        index.add(PAPERS[5:9])
+    assert (len(index), index.paper(PAPERS[5].id)) == (5, None)
+
+
+def test_queries_take_the_semantic_factor_and_examples_the_citation_one(bert, tmp_path, encoded):
+    plain = TextEncoder.load(Origin.find(str(bert)))
+    factors = Instructions(plain.model, {"semantic": "botany", "topic": "", "citation": "science"})
+    usage = replace(plain.usage, factors="instructions")
+    TextEncoder(plain.model, usage, factors).save(tmp_path)
+    build_index(PAPERS[:6], encoder=tmp_path).save(tmp_path / "index")
+    index = load_index(tmp_path / "index")
+    encoded.clear()
+    index.search(["w0x0"])
+    example = Paper(PAPERS[0].id, PAPERS[0].title, PAPERS[0].abstract)
+    found = index.related([example, replace(example, abstract=f"{example.abstract} ")])
+    assert [factor for factor, _ in encoded] == ["semantic", "citation"]
+    assert_alike(found[:1], found[1:])  # so the stored vector is of that factor too
+
+
+def test_without_torch_an_index_is_searched_by_words(bert, tmp_path, monkeypatch, caplog):
+    build_index(PAPERS[:20], encoder=bert).save(path := tmp_path / "index")
+    before = load_index(path).search(QUERIES)
+    with monkeypatch.context() as bare:
+        for name in ("torch", "papertag.encoders.origin", "papertag.encoders.text"):
+            bare.setitem(sys.modules, name, None)
+        index, words = load_index(path), build_index(PAPERS[:20])
+        assert "by words and citations only" in caplog.text
+        assert words.info()["settings"]["encoder"] == "none"
+        assert index.search(QUERIES) == words.search(QUERIES) != before
+        assert index.related(PAPERS[:2]) == words.related(PAPERS[:2])
+        with pytest.raises(PapertagError, match="'neural' extra"):
+            index.add(PAPERS[20:21])
+        index.save(path)
+    assert load_index(path).search(QUERIES) == before
+
+
+def test_threads_share_a_fresh_index(bert, tmp_path):
+    built = build_index(PAPERS, encoder=bert, settings={"exact_up_to": 100})
+    built.save(tmp_path / "index")
+
+    def ask(index, number):
+        tags = [f"T{number % 6}"]
+        return index.search(QUERIES, tags=tags), index.related([PAPERS[number]], tags=tags)
+
+    index = load_index(tmp_path / "index")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(ask, [index] * 8, range(8))) == [ask(built, n) for n in range(8)]
+
+
+def test_sentences():
+    abstract = "E. coli grew (Li et al. 2019).  Why? 肺癌。研究"
+    expected = ["Title", "E. coli grew (Li et al. 2019).", "Why?", "肺癌。", "研究"]
+    assert sentences_of("Title", abstract) == expected
+    assert sentences_of("Title", " ") == sentences_of(None, None) == []
+    assert len(sentences_of("Title", "More. " * 1000)) == 40

@@ -1,0 +1,95 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from papertag import write_papers
+
+
+@pytest.fixture(autouse=True)
+def files(papers, tmp_path, monkeypatch, run):
+    monkeypatch.chdir(tmp_path)
+    write_papers(papers, "papers.jsonl")
+    Path("tags.csv").write_text("paper_id,tag_id,tag_name\nb,T1,Tobacco\n")
+    Path("more.jsonl").write_text('{"id": "f", "title": "=Lung\\u001b[2J", "references": ["d"]}')
+    run("index papers.jsonl --out i --encoder none --tags tags.csv")
+
+
+def found(result):
+    lines = map(json.loads, result.out.splitlines())
+    return {line["id"]: "".join(hit["id"] for hit in line["hits"]) for line in lines}
+
+
+def test_a_query_gives_a_line_of_hits(run):
+    hit = {"id": "c", "title": "Skin cancer", "score": 1.0, "year": 2020, "venue": "0140-6736"}
+    assert json.loads(run("search i skin zebra").out) == {"id": "skin zebra", "hits": [hit]}
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--top 1", "a"),
+        ("--year 2010", "b"),
+        ("--year 2010-", "bc"),
+        ("--year -2010", "ab"),
+        ("--year 2002-2020 --venue lancet", "c"),
+        ("--tag tobacco --tag D1", "ab"),
+    ],
+)
+def test_filters(run, options, expected):
+    assert found(run(f"search i lung cancer {options}")) == {"lung cancer": expected}
+
+
+def test_many_queries_and_examples(run):
+    Path("q").write_text('\ufeff{"ID": 1, "Text": "skin"}\r\n\r\n{"id": "2", "text": ""}')
+    assert found(run("search i --queries q")) == {"1": "c", "2": ""}
+    assert set(found(run("search i --like more.jsonl"))["f"]) == set("abd")
+    assert found(run("search i --like-id a --like-id e --top 1")) == {"a": "b", "e": ""}
+
+
+def test_added_papers_show_in_info_tables_and_terminals(run, monkeypatch):
+    run("index more.jsonl --add --out i")
+    facts = json.loads(run("info i --json").out)
+    assert [facts[name] for name in ("papers", "with_references", "with_tags")] == [6, 1, 3]
+    assert "encoder=none" in run("info i").out
+    run("search i lung --top 1 --out hits.csv")
+    assert Path("hits.csv").read_text("utf-8-sig").splitlines() == [
+        "query_id,rank,paper_id,title,year,venue,score",
+        "lung,1,f,'=Lung\x1b[2J,,,1.0",
+    ]
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    shown = run("search i lung").out
+    assert "1.00  =Lung\\x1b[2J" in shown
+    assert "The Lancet, 2001, id a" in shown
+    assert found(run("search i lung --json")) == {"lung": "fab"}
+
+
+@pytest.mark.parametrize(
+    ("line", "queries", "message"),
+    [
+        ("search i", "", "give one of"),
+        ("search i lung --like more.jsonl", "", "give one of"),
+        ("search i lung --year soon", "", "--year takes"),
+        ("search i lung --out hits.docx", "", "must end in .jsonl"),
+        ("search i lung --out i", "", "among the inputs"),
+        ("search i lung --tag none --out hits.csv", "", "has the tag 'none'"),
+        ("search i --like-id zz", "", "has the id 'zz'"),
+        ("search papers.jsonl lung", "", "not a papertag index"),
+        ("search i --queries q", "\n", "q: there are no queries"),
+        ("search i --queries q", '\n{"id": 1, "query": "a"}', 'q, line 2: "text" is missing'),
+        ("search i --queries q", '{"text": "a"}', 'q, line 1: "id" is missing'),
+        ("search i --queries q", "lung cancer", "q, line 1: not valid JSON"),
+        ("index q --out i --encoder none", "", "no papers in q"),
+        ("index more.jsonl --add --out j", "", "j: no such file"),
+        ("index more.jsonl --add --out i --encoder other", "", "keeps its encoder"),
+        ("index more.jsonl --out i --set depth=3", "", "unknown setting"),
+    ],
+)
+def test_a_mistake_is_named_and_writes_nothing(run, line, queries, message):
+    Path("q").write_text(queries)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = run(line, status=2)
+    assert message in result.err
+    assert not result.out
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
