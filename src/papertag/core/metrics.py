@@ -157,6 +157,43 @@ class Scorer:
         return np.array([np.bincount(rows, values * (ranks < k), len(lists)) for k in self.cutoffs])
 
 
+def reviewer_costs(reviewers: np.ndarray, ratings: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each reviewer, numbered from 0, the cost and the weight of their pairs of rated papers.
+
+    A pair weighs the gap between its ratings. It costs that if the scores order it wrongly, and
+    half if they tie. The reviewer loss (Stelmakh et al., 2023) is all cost over all weight.
+    """
+    totals = np.zeros((reviewers.max(initial=-1) + 1, 2))
+    order = reviewers.argsort(kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(reviewers[order])) + 1):
+        for entry in own:
+            gaps = np.maximum(ratings[entry] - ratings[own], 0)
+            wrong = (scores[entry] < scores[own]) + 0.5 * (scores[entry] == scores[own])
+            totals[reviewers[entry]] += gaps @ wrong, gaps.sum()
+    return totals
+
+
+def graded_precisions(
+    papers: np.ndarray, ratings: np.ndarray, scores: np.ndarray, cutoffs: Iterable[int]
+) -> dict[str, float]:
+    """Soft and hard P@k over each paper's rated reviewers, for ratings from 0 to 3.
+
+    Soft counts ratings of 2 or more, and hard those of 3. Reviewers who tie share their places,
+    so the order of the input does not matter.
+    """
+    order = np.lexsort((-scores, papers))
+    papers, ratings, scores = papers[order], ratings[order], scores[order]
+    is_first = np.append(True, (papers[1:] != papers[:-1]) | (scores[1:] != scores[:-1]))
+    ties = is_first.cumsum() - 1
+    ranks = (np.flatnonzero(is_first) - papers.searchsorted(papers[is_first]))[ties]
+    sizes, count = np.bincount(ties)[ties], len(np.unique(papers))
+    return {
+        f"{name} P@{k}": float(np.clip((k - ranks) / sizes, 0, 1) @ (ratings >= least)) / k / count
+        for name, least in (("soft", 2), ("hard", 3))
+        for k in _checked(cutoffs)
+    }
+
+
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """`part / whole`, and 0 where there is no whole."""
     return np.divide(part, whole, out=np.zeros(part.shape), where=whole != 0)

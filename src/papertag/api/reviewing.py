@@ -1,0 +1,284 @@
+"""Scoring reviewers for submissions, assigning them, and measuring the scores."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from papertag.core import metrics, progress
+from papertag.core.corpus import Corpus, frame_of
+from papertag.core.errors import PapertagError, counted, some
+from papertag.core.paper import Paper
+from papertag.core.parallel import thread_count
+from papertag.core.reviewer import (
+    PairScores,
+    Reviewer,
+    check_distinct,
+    check_size,
+    including,
+    pair_scores,
+    scored_only,
+)
+from papertag.core.settings import NO_ENCODER, default_encoder
+from papertag.formats.reviewers import read_reviewers, read_submissions
+from papertag.formats.reviewers import rules as tables
+from papertag.formats.reviewers.scores import DECIMALS, read_scores
+from papertag.formats.source import PathLike
+from papertag.reviewers.assignment import Assignment
+from papertag.reviewers.conflicts import Conflict, find_conflicts
+from papertag.reviewers.methods import METHODS
+from papertag.reviewers.profiles import Profiles
+from papertag.reviewers.scores import ReviewerScores
+from papertag.reviewers.signals import filled
+
+log = logging.getLogger(__name__)
+
+OBJECTIVES = ("total", "fair")
+_PATH = (str, os.PathLike)
+
+
+def score_reviewers(
+    submissions: Iterable[Paper] | PathLike,
+    reviewers: Iterable[Reviewer] | PathLike,
+    *,
+    method: str = "blend",
+    encoder: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    threads: int | None = None,
+) -> ReviewerScores:
+    """Score every reviewer for every submission, from the reviewer's past papers.
+
+    `method` is blend, unipr or tpms. `encoder` is a hub name, a folder, or "none" for words alone.
+    A pair's score does not depend on the other submissions.
+    """
+    if method not in METHODS:
+        raise PapertagError(f"unknown method {method!r}. Choose from: {', '.join(METHODS)}")
+    build, kind = METHODS[method]
+    chosen, threads = kind().changed(settings or {}), thread_count(threads)
+    new, people = _submissions(submissions), _reviewers(reviewers)
+    check_size(len(new), len(people))
+    profiles = Profiles.of(people)
+    if not len(profiles.papers):
+        raise PapertagError("no reviewer has any papers to be scored from")
+    if profiles.duplicates:
+        log.info("Merged %s into fuller records.", counted(profiles.duplicates, "duplicate paper"))
+    scorer = build(new, profiles, _encoder(method, encoder), chosen)
+    ids, has_text = frame_of(new)["id"].to_list(), filled(scorer.signals[0].submissions)
+    has_papers = np.array([len(own) > 0 for own in scorer.members])
+    if not (has_text.any() and has_papers.any()):
+        whose = "no reviewer's paper" if has_text.any() else "no submission"
+        raise PapertagError(f"{whose} has a title or an abstract that can be read")
+    values = scorer.scores(threads)
+    values.round(DECIMALS, out=values)  # as in the file, so that both give the same assignment
+    values[~has_text], values[:, ~has_papers] = np.nan, np.nan
+    unread = {ids[row]: "no readable title or abstract" for row in np.flatnonzero(~has_text)}
+    unknown = {
+        own.id: "no paper with a readable title or abstract" if own.papers else "no papers"
+        for own in (people[column] for column in np.flatnonzero(~has_papers))
+    }
+    _list_unscored(unread, "submission")
+    _list_unscored(unknown, "reviewer")
+    past = frame_of(profiles.papers)["id", "title"].rows()
+    return ReviewerScores(ids, [own.id for own in people], values, unread, unknown, scorer, past)
+
+
+def assign_reviewers(
+    scores: ReviewerScores | Mapping[str, Mapping[str, float]] | PathLike,
+    *,
+    per_paper: int = 3,
+    max_load: int | None = None,
+    min_load: int = 0,
+    loads: Mapping[str, tuple[int | None, int | None]] | PathLike | None = None,
+    demands: Mapping[str, int] | PathLike | None = None,
+    conflicts: Iterable[Sequence[str]] | PathLike | None = None,
+    submissions: Iterable[Paper] | PathLike | None = None,
+    reviewers: Iterable[Reviewer] | PathLike | None = None,
+    coauthor_years: int = 3,
+    missing_score: float | None = None,
+    objective: str = "total",
+    encoding: str = "utf-8",
+) -> Assignment:
+    """Give each submission `per_paper` reviewers, for the best "total" or to be "fair".
+
+    `scores` may be a file, or scores by submission and then by reviewer. `max_load` is by default
+    the lowest that works. `loads` gives some reviewers their own least and most, and `demands`
+    some submissions their own number of reviews. `conflicts` are pairs of a submission and a
+    reviewer, and more are found if `submissions` and `reviewers` are given. A pair with no score
+    is not assigned, unless there is a `missing_score`. Raises `NoAssignmentError`.
+    """
+    from papertag.reviewers.assigning.rules import Rules
+    from papertag.reviewers.assigning.solving import solve
+
+    if objective not in OBJECTIVES:
+        raise PapertagError(
+            f"unknown objective {objective!r}. Choose from: {', '.join(OBJECTIVES)}"
+        )
+    if (submissions is None) != (reviewers is None):
+        raise PapertagError("to find conflicts, give both --submissions and --reviewers")
+    loads = tables.read_loads(loads, encoding) if isinstance(loads, _PATH) else loads
+    demands = tables.read_demands(demands, encoding) if isinstance(demands, _PATH) else demands
+    if isinstance(conflicts, _PATH):
+        conflicts = tables.read_conflicts(conflicts, encoding)
+    most = max(min_load, 1) if max_load is None else max_load
+    rules = Rules((), (), per_paper, min_load, most, loads or {}, demands or {})
+    rules.check()
+    papers = [] if submissions is None else list(_submissions(submissions, encoding))
+    people = [] if reviewers is None else _reviewers(reviewers, encoding)
+    found = _found_conflicts(papers, people, coauthor_years) if papers else []
+    table = _completed(_scores(scores, encoding), papers, people, missing_score)
+    given = [(own[0], own[1]) for own in conflicts or ()]
+    _warn_unknown("conflicts", (own[0] for own in given), table.submissions, "submission")
+    _warn_unknown("conflicts", (own[1] for own in given), table.reviewers, "reviewer")
+    _warn_unknown("demands", rules.demands, table.submissions, "submission")
+    _warn_unknown("loads", rules.loads, table.reviewers, "reviewer")
+    rules = replace(rules, submissions=table.submissions, reviewers=table.reviewers)
+    barred = [*given, *((own.submission, own.reviewer) for own in found)]
+    with progress.task("Assigning"):
+        solved = solve(table.values, rules, barred, objective == "fair", max_load is None)
+    return replace(solved, conflicts=found)
+
+
+def evaluate_reviewers(
+    scores: ReviewerScores | Mapping[str, Mapping[str, float]] | PathLike,
+    ratings: Mapping[str, Mapping[str, float]] | PathLike,
+    *,
+    k: Iterable[int] = (5, 10),
+    encoding: str = "utf-8",
+) -> dict[str, float]:
+    """The reviewer loss, and for ratings from 0 to 3 soft and hard P@k, of the rated pairs.
+
+    `ratings` are by submission and then by reviewer. A rated pair with no score ranks last.
+    """
+    rated, table = _scores(ratings, encoding, "rating"), _scores(scores, encoding)
+    rows, columns = np.nonzero(~np.isnan(rated.values))
+    grades = rated.values[rows, columns]
+    down = _places(rated.submissions, table.submissions)[rows]
+    across = _places(rated.reviewers, table.reviewers)[columns]
+    values = np.where((down < 0) | (across < 0), np.nan, table.values[down, across])
+    if (unscored := np.isnan(values)).all():
+        raise PapertagError("none of the rated pairs has a score")
+    if unscored.any():
+        log.warning("Ranked last, for want of a score: %s.", counted(unscored.sum(), "rated pair"))
+    values[unscored] = -np.inf
+    cost, weight = metrics.reviewer_costs(columns, grades, values).sum(axis=0)
+    results = {"loss": float(cost / weight)} if weight else {}
+    if not weight:
+        log.warning("There is no loss, since no reviewer has two different ratings.")
+    if np.isin(grades, (0, 1, 2, 3)).all():
+        return results | metrics.graded_precisions(rows, grades, values, k)
+    log.warning("There is no P@k, since it needs ratings of 0, 1, 2 and 3 only.")
+    return results
+
+
+def _submissions(given: Iterable[Paper] | PathLike, encoding: str = "utf-8") -> Corpus:
+    papers = read_submissions(given, encoding=encoding) if isinstance(given, _PATH) else given
+    corpus = papers if isinstance(papers, Corpus) else Corpus(papers)
+    if not len(corpus):
+        raise PapertagError("there are no submissions")
+    check_distinct(frame_of(corpus)["id"].to_list(), "submission")
+    return corpus
+
+
+def _reviewers(given: Iterable[Reviewer] | PathLike, encoding: str = "utf-8") -> list[Reviewer]:
+    people = read_reviewers(given, encoding=encoding) if isinstance(given, _PATH) else list(given)
+    if not people or not all(isinstance(own, Reviewer) and own.id for own in people):
+        raise PapertagError("expected one or more of Reviewer, each with an id")
+    check_distinct([own.id for own in people], "reviewer")
+    return people
+
+
+def _encoder(method: str, name: str | None) -> Any:
+    if method == "tpms":
+        if name not in (None, NO_ENCODER):
+            raise PapertagError("the method tpms uses no encoder")
+        return None
+    if method == "unipr" and name in (None, NO_ENCODER):
+        raise PapertagError(
+            "the method unipr needs an --encoder, "
+            "best one from: papertag encoder train --recipe unipr"
+        )
+    if (chosen := default_encoder() if name is None else name) == NO_ENCODER:
+        if name is None:
+            log.info("Scoring without the semantic factor, which needs the 'neural' extra.")
+        return None
+    from papertag.encoders.origin import Origin
+    from papertag.encoders.text import TextEncoder
+
+    return TextEncoder.load(Origin.find(chosen))
+
+
+def _list_unscored(reasons: Mapping[str, str], noun: str) -> None:
+    by_reason = defaultdict(list)
+    for own, reason in reasons.items():
+        by_reason[reason].append(own)
+    for reason, ids in by_reason.items():
+        log.warning(
+            "No scores for %s with %s: %s", counted(len(ids), noun), reason, some(ids, len(ids))
+        )
+
+
+def _scores(
+    given: PairScores | Mapping[str, Mapping[str, float]] | PathLike,
+    encoding: str,
+    name: str = "score",
+) -> PairScores:
+    if isinstance(given, _PATH):
+        return read_scores(given, encoding, name)
+    return given if isinstance(given, PairScores) else pair_scores(given)
+
+
+def _found_conflicts(papers: list[Paper], people: list[Reviewer], years: int) -> list[Conflict]:
+    if years < 0:
+        raise PapertagError(f"--coauthor-years must be 0 or more, not {years}")
+    if anonymous := [own.id for own in papers if not own.authors]:
+        count = counted(len(anonymous), "submission")
+        log.warning("Conflicts may be missed for %s with no authors: %s", count, some(anonymous))
+    return find_conflicts(papers, people, years)
+
+
+def _completed(
+    table: PairScores, papers: list[Paper], people: list[Reviewer], missing: float | None
+) -> PairScores:
+    """Everyone, with `missing` for absent scores; without it, only those who have scores."""
+    ids = [own.id for own in papers], [own.id for own in people]
+    if papers:
+        for noun, scored, known in zip(
+            ("submission", "reviewer"), (table.submissions, table.reviewers), ids, strict=True
+        ):
+            if unchecked := sorted({*scored} - {*known}):
+                count = counted(len(unchecked), f"scored {noun}")
+                log.warning(
+                    "Not in --%ss, so not checked for conflicts: %s (%s)",
+                    noun,
+                    count,
+                    some(unchecked),
+                )
+    table = including(table, *ids)
+    if missing is not None:
+        if not np.isfinite(missing):
+            raise PapertagError(f"--missing-score must be a number, not {missing}")
+        return replace(table, values=np.nan_to_num(table.values, nan=missing))
+    kept = scored_only(table)
+    for noun, before, after in (
+        ("submission", table.submissions, kept.submissions),
+        ("reviewer", table.reviewers, kept.reviewers),
+    ):
+        if left := sorted({*before} - {*after}):
+            message = "Left out %s with no scores, which --missing-score would take in: %s"
+            log.warning(message, counted(len(left), noun), some(left, len(left)))
+    return kept
+
+
+def _warn_unknown(option: str, ids: Iterable[str], known: Sequence[str], noun: str) -> None:
+    if unknown := sorted({*ids} - {*known}):
+        count = counted(len(unknown), noun)
+        log.warning("--%s names %s with no scores: %s", option, count, some(unknown))
+
+
+def _places(ids: Sequence[str], among: Sequence[str]) -> np.ndarray:
+    places = {own: place for place, own in enumerate(among)}
+    return np.array([places.get(own, -1) for own in ids], np.int64)

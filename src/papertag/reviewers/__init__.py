@@ -1,0 +1,1 @@
+"""Scoring reviewers for submissions, finding their conflicts, and assigning them."""
