@@ -12,7 +12,7 @@ from papertag.core.corpus import Corpus
 from papertag.core.errors import InputError, PapertagError
 from papertag.core.paper import Paper
 from papertag.core.reviewer import Reviewer
-from papertag.formats import fields, folders, json_records
+from papertag.formats import fields, folders, json_lines, json_records
 from papertag.formats.options import Options, PaperOptions
 from papertag.formats.papers_jsonl import paper_of
 from papertag.formats.reading import read_papers
@@ -33,7 +33,7 @@ def read_reviewers(path: PathLike, *, encoding: str = "utf-8") -> list[Reviewer]
     else:
         seen: set[str] = set()
         with opened(place, options) as source:
-            reviewers = list(json_records.read(source, lambda record: _reviewer(record, seen)))
+            reviewers = list(json_lines.read(source, lambda record: _reviewer(record, seen)))
     if not reviewers:
         raise InputError(name_of(place), "there are no reviewers in it")
     return reviewers
@@ -111,6 +111,8 @@ def _is_by_id(source: Source) -> bool:
 
 def _notes(file: Path, options: Options) -> Iterator[Paper]:
     with opened(file, options) as source:
+        if not source.head:
+            return
         if not _is_by_id(source):
             ids = map(source.made_up_id, count(1))
             yield from json_records.read(source, lambda record: _paper(record, next(ids)))

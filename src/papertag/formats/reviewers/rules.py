@@ -11,9 +11,11 @@ from papertag.formats.source import PathLike, located, opened
 Record = TypeVar("Record")
 Load = tuple[int | None, int | None]  # the least and the most; None leaves the general one
 
+_NO = ("0", "0.0", "no", "false")
+
 
 def read_conflicts(path: PathLike, encoding: str = "utf-8") -> list[tuple[str, str]]:
-    """Each row is a conflict, unless its `constraint` is 0. OpenReview writes -1 for one."""
+    """Each row is a conflict, unless a column says no. OpenReview's constraint is -1 for one."""
 
     def conflict(row: dict[str, str]) -> tuple[str, str] | None:
         constraint = columns.number(row.get("constraint") or "-1", "constraint")
@@ -22,9 +24,10 @@ def read_conflicts(path: PathLike, encoding: str = "utf-8") -> list[tuple[str, s
                 f"the constraint must be -1 (a conflict) or 0 (none), not {row['constraint']!r}. "
                 "Pairs cannot be forced"
             )
-        return (row["submission"], row["reviewer"]) if constraint else None
+        is_denied = not constraint or row.get("conflict", "").lower() in _NO
+        return None if is_denied else (row["submission"], row["reviewer"])
 
-    found = _read(path, encoding, ("submission", "reviewer"), ("constraint",), conflict)
+    found = _read(path, encoding, ("submission", "reviewer"), ("constraint", "conflict"), conflict)
     return [own for own in found if own]
 
 

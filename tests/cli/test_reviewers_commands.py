@@ -1,0 +1,95 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from papertag.cli import reviewers
+
+PEOPLE = [
+    {"id": "ada", "name": "Ada Byron", "papers": [{"id": "1", "title": "star galaxy orbit"}]},
+    {"id": "bob", "papers": [{"id": "2", "title": "leaf root star"}]},
+    {"id": "new", "papers": []},
+]
+SUBMISSIONS = [
+    {"id": "sky", "title": "star galaxy", "authors": ["Byron, A."]},
+    {"id": "soil", "title": "leaf root", "authors": ["Carl Linnaeus"]},
+    {"id": "blank", "authors": ["Carl Linnaeus"]},
+]
+SCORE = "reviewers score new.jsonl --reviewers people.jsonl"
+ASSIGN = "reviewers assign scores.csv --per-paper 1"
+
+
+@pytest.fixture
+def scored(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, records in {"people.jsonl": PEOPLE, "new.jsonl": SUBMISSIONS}.items():
+        Path(name).write_text("".join(json.dumps(own) + "\n" for own in records))
+    return run(f"{SCORE} --encoder none --out scores.csv --openreview bare.csv --explain why.jsonl")
+
+
+def pairs(text):
+    return [tuple(line.split(",")[:2]) for line in text.splitlines()[1:]]
+
+
+def test_scores_and_their_reasons(scored, run):
+    text = Path("scores.csv").read_text()
+    assert text == "submission,reviewer,score\n" + Path("bare.csv").read_text()
+    assert pairs(text) == [("sky", "ada"), ("sky", "bob"), ("soil", "bob"), ("soil", "ada")]
+    assert "1 reviewer with no papers: 'new'" in scored.err
+    sky, _, blank, new = map(json.loads, Path("why.jsonl").read_text().splitlines())
+    assert sky["reviewers"][0]["papers"][0]["title"] == "star galaxy orbit"
+    assert (blank["reviewers"], new) == ([], {"reviewer": "new", "reason": "no papers"})
+    assert pairs(run(f"{SCORE} --method tpms --top 1").out) == [("sky", "ada"), ("soil", "bob")]
+
+
+def test_found_conflicts_are_obeyed_reported_and_can_be_given_back(scored, run):
+    assert pairs(run(ASSIGN).out) == [("sky", "ada"), ("soil", "bob")]
+    finding = f"{ASSIGN} --submissions new.jsonl --reviewers people.jsonl"
+    done = run(finding)
+    assert pairs(done.out) == [("sky", "bob"), ("soil", "ada")]
+    assert "sky: ada may be its author Byron, A." in done.err
+    assert "Left out 1 submission with no scores" in done.err
+    assert len(pairs(run(f"{finding} --missing-score 0 --conflicts-out found.csv").out)) == 3
+    assert run(f"{ASSIGN} --conflicts found.csv --objective fair").out == done.out
+
+
+def test_the_printed_fixes_work(scored, run):
+    line = "reviewers assign scores.csv --per-paper 2 --max-load 1"
+    error = run(line, status=2).err
+    assert "All 2 submissions must have 4 reviews, and can have only 2: 2 short." in error
+    fixes = error.split("fix it:")[1].replace("\n      ", "|").strip().split("\n  ")
+    for fix in fixes:
+        if "|" in fix:
+            opening, *rows = fix.split("|")
+            Path("fix.csv").write_text("\n".join(rows))
+            fix = opening.split()[-1].replace(":", " fix.csv")
+        assert pairs(run(f"{line} {fix}").out)
+    assert len(fixes) == 4
+
+
+def test_unknown_ids_and_clashing_outputs(scored, run):
+    Path("conflicts.csv").write_text("submission,reviewer\nsky,Ada\n")
+    assert "1 reviewer with no scores: 'Ada'" in run(f"{ASSIGN} --conflicts conflicts.csv").err
+    assert "among the inputs" in run(f"{ASSIGN} --out scores.csv", status=2).err
+    assert "a file of its own" in run(f"{SCORE} --out x --explain x", status=2).err
+
+
+def test_evaluate(scored, capsys):
+    Path("ratings.csv").write_text("submission,reviewer,rating\nsky,ada,2\nsoil,ada,0\nsky,bob,3\n")
+    reviewers.evaluate(Path("scores.csv"), Path("ratings.csv"), "1", as_json=True)
+    assert json.loads(capsys.readouterr().out) == {"loss": 0, "soft P@1": 0.5, "hard P@1": 0}
+
+
+def test_scoring_needs_no_extra_and_assigning_names_its_own(scored):
+    script = (
+        "import sys; sys.modules.update(torch=None, transformers=None, ortools=None)\n"
+        "import papertag\n"
+        "scores = papertag.score_reviewers('new.jsonl', 'people.jsonl')\n"
+        "scores.write(None)\n"
+        "papertag.assign_reviewers(scores)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == Path("scores.csv").read_text()
+    assert "needs the 'reviewers' extra" in done.stderr

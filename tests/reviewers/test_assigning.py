@@ -1,0 +1,220 @@
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.optimize import LinearConstraint, milp
+
+from papertag import PapertagError, assign_reviewers
+from papertag.reviewers.assigning import problem
+from papertag.reviewers.shortfall import NoAssignmentError
+
+
+def case(seed, height, width, barred=0.2):
+    """Scores with popular reviewers, and sometimes many ties; and rules of every kind."""
+    random = np.random.default_rng(seed)
+    values = random.random((height, 1)) * random.random(width) + 0.2 * random.normal(
+        size=(height, width)
+    )
+    values = values.round(random.choice([1, 6]))
+    allowed = random.random(values.shape) >= barred
+    per_paper = int(random.integers(1, 4))
+    even = -(-per_paper * height // width)
+    options = {
+        "per_paper": per_paper,
+        "max_load": max(even + int(random.choice([-1, 0, 0, 1, 1])), 1),
+        "min_load": int(random.integers(2)) * (even - 1),
+        "loads": {"r0": (None, int(random.integers(3))), "r1": (int(random.integers(4)), None)},
+        "demands": {"p0": int(random.integers(4))},
+        "conflicts": [(f"p{row}", f"r{column}") for row, column in np.argwhere(~allowed)],
+    }
+    return values, allowed, options
+
+
+def by_id(values):
+    return {f"p{n}": {f"r{m}": own for m, own in enumerate(row)} for n, row in enumerate(values)}
+
+
+def limits(shape, options):
+    needs = [options["demands"].get(f"p{row}", options["per_paper"]) for row in range(shape[0])]
+    least, most = np.full(shape[1], options["min_load"]), np.full(shape[1], options["max_load"])
+    for name, (low, high) in options["loads"].items():
+        at = int(name[1:])
+        most[at] = max(most[at], low or 0) if high is None else high
+        least[at] = min(least[at], most[at]) if low is None else low
+    return np.array(needs), least, most
+
+
+def reference(values, allowed, options, goal):
+    """The best "total", "worst" mean or number of "reviews", by integer programming; or None."""
+    needs, least, most = limits(values.shape, options)
+    height, width = values.shape
+    rows = sparse.kron(sparse.eye(height), np.ones((1, width)))
+    columns = sparse.kron(np.ones((1, height)), sparse.eye(width))
+
+    def rule(matrix, low, high, last=0):  # the last variable is the worst mean
+        return LinearConstraint(
+            sparse.hstack([matrix, np.zeros((matrix.shape[0], 1)) + last]), low, high
+        )
+
+    is_whole = goal != "reviews"
+    rules = [rule(rows, needs * is_whole, needs), rule(columns, least * is_whole, most)]
+    if goal == "worst":
+        rules.append(rule(rows.multiply(values.ravel()), 0, np.inf, -needs[:, None]))
+    gains = {"total": values, "worst": 0 * values, "reviews": allowed}[goal].ravel()
+    solved = milp(
+        -np.append(gains, goal == "worst").astype(float),
+        constraints=rules,
+        integrality=np.append(np.full(values.size, goal == "worst"), False),
+        bounds=(np.append(0 * gains, -9), np.append(allowed.ravel(), 9)),
+    )
+    return -solved.fun if solved.success else None
+
+
+def checked(values, allowed, options, objective="total"):
+    found = assign_reviewers(by_id(values), objective=objective, **options)
+    chosen = np.array(
+        [[f"r{n}" in own for n in range(values.shape[1])] for own in found.reviewers.values()]
+    )
+    needs, least, most = limits(values.shape, options)
+    assert (chosen <= allowed).all()
+    assert (chosen.sum(axis=1) == needs).all()
+    assert ((least <= chosen.sum(axis=0)) & (chosen.sum(axis=0) <= most)).all()
+    assert found.total == pytest.approx(values[chosen].sum())
+    return found, chosen
+
+
+@pytest.mark.parametrize("shape", [(7, 6), (60, 45), (20, 90)])
+def test_the_total_is_that_of_the_linear_programme(shape):
+    solved = 0
+    for seed in range(12):
+        given = case(seed, *shape)
+        if (best := reference(*given, "total")) is not None:
+            assert checked(*given)[0].total == pytest.approx(best, abs=1e-7)
+            solved += 1
+    assert solved >= 4
+
+
+def test_each_shortfall_is_real_and_each_fix_works():
+    kinds = set()
+    for seed in range(50):
+        values, allowed, options = case(seed, 7, 6, barred=0.2 + seed % 2 * 0.3)
+        if reference(values, allowed, options, "total") is not None:
+            checked(values, allowed, options)
+            continue
+        with pytest.raises(NoAssignmentError) as caught:
+            assign_reviewers(by_id(values), **options)
+        error, (needs, _, most) = caught.value, limits(values.shape, options)
+        lacking = needs.sum() - round(reference(values, allowed, options, "reviews"))
+        assert bool(lacking) == bool(error.submissions)
+        if lacking:
+            rows = [int(own[1:]) for own in error.submissions]
+            within_reach = np.minimum(allowed[rows].sum(axis=0), most).sum()
+            assert error.shortfall == lacking == needs[rows].sum() - within_reach
+        assert error.fixes
+        for fix in error.fixes:
+            checked(values, allowed, options | fix)
+            kinds |= {*fix}
+    assert kinds == {"max_load", "min_load", "per_paper", "loads", "demands"}
+
+
+def test_a_shortfall_hidden_among_many_pairs_is_named():
+    scores = by_id(np.random.default_rng(0).random((80, 70)))
+    conflicts = [(f"p{row}", f"r{column}") for row in (3, 4, 5) for column in range(2, 70)]
+    with pytest.raises(NoAssignmentError) as caught:
+        assign_reviewers(scores, per_paper=1, max_load=2, conflicts=conflicts, loads={"r0": (0, 0)})
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert "3 submissions ('p3', 'p4', 'p5') must have 3 reviews, and can have only 2" in str(error)
+    assert "\n  --max-load 3\n" in str(error)
+    assert "reviewer,min,max\n      r1,,3" in str(error)
+
+
+def test_fairness_keeps_its_promises():
+    lifted = 0
+    for seed in range(12):
+        given = case(seed, 6, 5, barred=0.1)
+        if reference(*given, "total") is None:
+            continue
+        (total, _), (fair, chosen) = checked(*given), checked(*given, "fair")
+        best = reference(*given, "worst")
+        assert total.worst - 1e-9 <= fair.worst <= best + 1e-5 <= fair.worst_bound + 2e-5
+        lifted += fair.worst > total.worst
+        if chosen.sum(axis=1).max() == 1:
+            assert fair.worst == pytest.approx(best, abs=1e-5)
+    assert lifted >= 3
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_with_one_review_each_the_worst_score_is_the_best_possible(seed):
+    values = case(seed, 60, 50)[0]
+    values -= values.max(axis=1, keepdims=True)  # so that competition sets the limit
+    scores, rules = by_id(values), {"per_paper": 1, "max_load": 2, "min_load": seed % 2}
+    worst = assign_reviewers(scores, objective="fair", **rules).worst
+    no_better = [(f"p{row}", f"r{column}") for row, column in np.argwhere(values <= worst + 1e-9)]
+    with pytest.raises(NoAssignmentError):
+        assign_reviewers(scores, conflicts=no_better, **rules)
+
+
+def test_fair_gives_up_some_of_the_total_even_beside_a_hopeless_paper():
+    scores = by_id(np.full((60, 60), -1.0) + 1.9 * np.eye(60))
+    scores["p0"] |= {"r0": 1.0, "r1": 0.5}
+    scores["p1"] |= {"r0": 0.5, "r1": 0.1}
+    scores["p2"]["r2"] = 0.0
+    total, fair = (
+        assign_reviewers(scores, per_paper=1, objective=own) for own in ("total", "fair")
+    )
+    assert (total.reviewers["p1"], fair.reviewers["p1"]) == ({"r1": 0.1}, {"r0": 0.5})
+    assert fair.worst == fair.worst_bound == 0
+
+
+def test_the_default_load_is_the_lowest_that_works():
+    scores = {f"p{n}": {"a": 1.0, "b": 0.5, "c": 0.0} for n in range(9)}
+
+    def load_of_a(**options):
+        found = assign_reviewers(scores, per_paper=1, **options)
+        return sum("a" in own for own in found.reviewers.values())
+
+    assert (load_of_a(), load_of_a(loads={"c": (None, 0)}), load_of_a(max_load=9)) == (3, 5, 9)
+
+
+def test_a_pair_with_no_score_is_assigned_only_on_request():
+    scores = {"p": {"a": 1.0}, "q": {"b": -1.0}}
+    assert assign_reviewers(scores, per_paper=1, max_load=2).reviewers["q"] == {"b": -1}
+    found = assign_reviewers(scores, per_paper=1, max_load=2, missing_score=0)
+    assert found.reviewers["q"] == {"a": 0}
+
+
+@pytest.mark.parametrize("scale", [0, 1e-12, 1e12])
+def test_scores_may_have_any_size(scale):
+    found = assign_reviewers(by_id(scale * np.array([[5, 4], [4, 1.0]])), per_paper=1)
+    assert found.total == pytest.approx(8 * scale, abs=0)
+
+
+def test_shortlists_match_a_plain_sort():
+    random = np.random.default_rng(0)
+    values = 100 * random.permutation(63).reshape(9, 7).astype(np.int32)
+    values[0, 1:] = problem.FORBIDDEN
+    bars, prices = 10 * np.arange(9), np.arange(7)
+    columns, rows = problem.shortlist(values, bars, prices, (3, 2))
+    losses = bars[:, None] + prices - values.astype(float)
+    assert columns[0].tolist() == [0, -1, -1]
+    assert (columns[1:] == losses.argsort(axis=1)[1:, :3]).all()
+    assert (rows == losses.T.argsort(axis=1)[:, :2]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"per_paper": 0}, "--per-paper must be"),
+        ({"min_load": 3, "max_load": 2}, "--max-load must be a whole number from 3"),
+        ({"loads": {"a": (2, 1)}}, "the max of 'a'"),
+        ({"demands": {"p": 0}}, "no submission needs"),
+        ({"objective": "best"}, "unknown objective"),
+        ({"missing_score": float("nan")}, "--missing-score"),
+        ({"reviewers": []}, "give both"),
+        ({"per_paper": 2}, "too few reviewers for 'p'"),
+    ],
+)
+def test_mistakes(options, cause):
+    with pytest.raises(PapertagError, match=cause):
+        assign_reviewers({"p": {"a": 1}}, **options)

@@ -1,0 +1,71 @@
+import pytest
+
+from papertag import Entity, Paper, Reviewer
+from papertag.core import identity
+from papertag.reviewers.conflicts import find_conflicts
+
+ORCID, OTHER = "0000-0002-1825-0097", "0000-0001-5109-3700"
+
+
+def named(name):
+    return Entity(name, name)
+
+
+def causes(authors, reviewers, years=3, title=None):
+    found = find_conflicts([Paper("s", title, year=2025, authors=authors)], reviewers, years)
+    return {own.reviewer: own.cause for own in found}
+
+
+@pytest.mark.parametrize(
+    ("author", "reviewer", "is_same"),
+    [
+        (named("Müller, Jürgen"), Reviewer("r", "Jurgen Muller"), True),
+        (named("Li JY"), Reviewer("r", "Jun Li"), True),
+        (named("J.-Y. Li"), Reviewer("r", "Jun Li"), True),
+        (named("Jie Li"), Reviewer("r", "Jun Li"), False),
+        (identity.written_author("Jie Li"), Reviewer("li j", "Jun Li"), False),
+        (named("Ada Byron"), Reviewer("~Ada_Byron1"), True),
+        (Entity("~Ada_Byron1"), Reviewer("r", "A. Byron"), True),
+        (Entity("Ada@example.org", "Ada King"), Reviewer("ada@example.org", "Ada Byron"), True),
+        (Entity(ORCID, "Ada King"), Reviewer(f"https://orcid.org/{ORCID}", "Ada Byron"), True),
+        (Entity(ORCID, "Jun Li"), Reviewer(OTHER, "Jun Li"), False),
+        (Entity("a1"), Reviewer("a2"), False),
+    ],
+)
+def test_who_may_be_an_author(author, reviewer, is_same):
+    assert bool(causes([author], [reviewer])) == is_same
+
+
+def test_coauthorship_lapses():
+    people = [
+        Reviewer(str(year), None, [Paper("p", "Engines", year=year, authors=[named("Byron, Ada")])])
+        for year in (2021, 2022, None)
+    ]
+    assert causes([named("Ada Byron")], people) == {
+        "2022": "wrote 'Engines' (2022) with its author Ada Byron",
+        "None": "wrote 'Engines' (no year) with its author Ada Byron",
+    }
+    assert not causes([named("Ada Byron")], people, years=0)
+
+
+def test_coauthors_are_found_from_either_side_and_from_a_shared_paper():
+    shared = Paper("p", "Notes on the analytical engine", year=2024)
+    people = [
+        Reviewer("ada", "Ada Byron", [shared, Paper("q", authors=[named("Mary Somerville")])]),
+        Reviewer("charles", None, [shared]),
+        Reviewer("mary", "Mary Somerville"),
+        Reviewer("stranger", "Isaac Newton", [Paper("p", "Optics")]),
+    ]
+    found = causes([named("Ada Byron")], people)
+    assert list(found) == ["ada", "charles", "mary"]
+    assert found["ada"] == "may be its author Ada Byron"
+    assert causes([], people, title="Notes on the Analytical Engine.") == dict.fromkeys(
+        ["ada", "charles"], "has it among their own papers"
+    )
+
+
+def test_another_submission_makes_coauthors():
+    ada, mary = named("Ada Byron"), named("Mary Somerville")
+    papers = [Paper("alone", authors=[ada]), Paper("joint", authors=[ada, mary])]
+    found = find_conflicts(papers, [Reviewer("mary", mary.name)], 3)
+    assert [own.submission for own in found] == ["alone", "joint"]

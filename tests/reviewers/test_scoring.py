@@ -1,0 +1,184 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from papertag import Corpus, Paper, PapertagError, Reviewer, score_reviewers
+from papertag.reviewers import methods, scorer
+from papertag.reviewers.profiles import Profiles
+from papertag.reviewers.settings import BlendSettings, UniprSettings
+from papertag.reviewers.signals import FACTORS
+from tests import tiny
+
+
+def paper(name, topic, random):
+    words = [f"w{topic}x{n}" for n in random.integers(8, size=6)]
+    words += [f"filler{n}" for n in random.integers(30, size=random.integers(1, 9))]
+    references = [f"r{topic}x{n}" for n in random.integers(8, size=2)]
+    text = " ".join(words[:3]), " ".join(words[3:])
+    return Paper(name, *text, references=references, labels=[f"topic{topic}"])
+
+
+RANDOM = np.random.default_rng(0)
+SUBMISSIONS = [paper(f"s{n}", n % 4, RANDOM) for n in range(8)]
+REVIEWERS = [
+    Reviewer(f"r{topic}", None, [paper(f"{topic}-{n}", topic, RANDOM) for n in range(3 + topic)])
+    for topic in range(4)
+]
+
+
+@pytest.fixture(scope="module")
+def bert(tmp_path_factory):
+    return str(tiny.bert(tmp_path_factory.mktemp("bert")))
+
+
+@pytest.fixture(params=["words", "blend", "unipr", "chain", "tpms"])
+def options(request, bert):
+    return {
+        "words": {"encoder": "none"},
+        "blend": {"encoder": bert, "settings": {"papers": 3}},
+        "unipr": {"method": "unipr", "encoder": bert},
+        "chain": {"method": "unipr", "encoder": bert, "settings": {"chain": True, "floor": 5}},
+        "tpms": {"method": "tpms"},
+    }[request.param]
+
+
+def test_each_method_finds_the_expert_and_explains_itself_exactly(options):
+    scores = score_reviewers(SUBMISSIONS, REVIEWERS, **options)
+    assert (scores.values.argmax(axis=1) == np.arange(8) % 4).mean() >= 0.75
+    for row, own in enumerate(SUBMISSIONS):
+        reasons = scores.explain(own.id, top=None)
+        assert [each["score"] for each in reasons] == sorted(scores.values[row], reverse=True)
+        for each in reasons:
+            score = pytest.approx(each["score"], abs=1e-4)
+            assert sum(each["factors"].values()) == score
+            assert sum(behind["share"] for behind in each["papers"]) == score
+            assert all(behind["id"][0] == each["id"][1] for behind in each["papers"])
+
+
+def test_a_score_does_not_depend_on_the_other_submissions(options, monkeypatch):
+    bare = Paper("bare", "w1x1 w1x2 unheard")
+    stranger = Paper("x", "unheard of w0x0 " * 20, references=["new", "r0x0"], labels=["new"])
+    alone = [
+        score_reviewers([own], REVIEWERS, **options).values[0] for own in (bare, SUBMISSIONS[0])
+    ]
+    monkeypatch.setattr(scorer, "_CELLS", 50)
+    together = score_reviewers([stranger, bare, *SUBMISSIONS], REVIEWERS, threads=2, **options)
+    np.testing.assert_allclose(together.values[1:3], alone, atol=1e-5)
+
+
+def test_whoever_is_not_scored_is_listed_with_a_reason(options, caplog):
+    people = [Reviewer("new"), *REVIEWERS, Reviewer("mute", None, [Paper("m", " ")])]
+    scores = score_reviewers([Paper("blank"), *SUBMISSIONS], people, **options)
+    assert scores.unscored_reviewers == {
+        "new": "no papers",
+        "mute": "no paper with a readable title or abstract",
+    }
+    assert scores.unscored_submissions == {"blank": "no readable title or abstract"}
+    assert np.isfinite(scores.values[1:, 1:-1]).all()
+    assert np.isfinite(scores.values).sum() == 8 * 4
+    assert all(repr(own) in caplog.text for own in ("new", "mute", "blank"))
+    assert scores.explain("blank") == []
+
+
+def test_labels_and_references_add_where_both_sides_have_them():
+    past = Paper("old", "star", references=["classic"], labels=["sky"])
+    new = [
+        Paper("old", "star", references=["other"]),  # an id of its own numbering
+        Paper("labelled", "star", labels=["sky"]),
+        Paper("cites", "star", references=["old"]),
+        Paper("shares", "star", references=["classic"]),
+    ]
+    scores = score_reviewers(new, [Reviewer("r", None, [past])], encoder="none")
+    factors = [scores.explain(own.id)[0]["factors"] for own in new]
+    cited = {"topic": 1, "citation": pytest.approx(0.5**0.25 / 3, abs=1e-5)}
+    labelled = {"topic": pytest.approx(7 / 6, abs=1e-5), "citation": 0}
+    assert factors == [{"topic": 1, "citation": 0}, labelled, cited, cited]
+
+
+def test_duplicates_merge_into_the_fuller_record():
+    full = Paper("a", "Stars of the southern sky", "Dwarfs and giants.")
+    copies = [Paper("b", "STARS of the Southern Sky.", year=2020), full, Paper("a", labels=["x"])]
+    namesakes = [Paper("c", "Introduction"), Paper("d", "Introduction")]
+    found = Profiles.of([Reviewer("r", None, copies + namesakes)])
+    assert found.papers[0] == replace(full, year=2020, labels=["x"], authors=[], references=[])
+    assert (len(found.papers), found.duplicates) == (3, 2)
+
+
+def test_tpms_is_the_cosine_with_all_of_a_reviewers_papers_together():
+    papers = [Paper("1", "star star moon"), Paper("2", "moon")]
+    scores = score_reviewers(
+        [Paper("s", "star comet")], [Reviewer("r", None, papers)], method="tpms"
+    )
+    star, moon, comet = np.log(3 / np.array([2, 3, 1])) + 0.5
+    expected = 2 * star * star / np.hypot(2 * star, 2 * moon) / np.hypot(star, comet)
+    assert scores.values[0, 0] == pytest.approx(expected, abs=1e-6)
+
+
+class Planted:
+    """An encoder whose papers' titles spell out their number for each factor."""
+
+    has_factors = True
+
+    def __init__(self, measure="dot", factor=None):
+        self.usage, self.factor = SimpleNamespace(measure=measure), factor
+
+    def for_factor(self, factor):
+        return Planted(self.usage.measure, FACTORS.index(factor))
+
+    def paper_vectors(self, papers, length, mixed_precision, unit=True):
+        vectors = np.array([[own.title.split()[self.factor]] for own in papers], np.float32)
+        return np.sign(vectors) if unit else vectors
+
+
+def planted(profiles, method=methods.unipr, measure="dot", **settings):
+    people = [
+        Reviewer(str(n), None, [Paper(f"{n}-{m}", title) for m, title in enumerate(titles)])
+        for n, titles in enumerate(profiles)
+    ]
+    chosen = (UniprSettings if method is methods.unipr else BlendSettings)(**settings)
+    return method(Corpus([Paper("s", "1 1 1")]), Profiles.of(people), Planted(measure), chosen)
+
+
+def test_unipr_divides_the_three_best_sums_by_three():
+    profiles = [["1 2 3", "4 3 2", "1 0 0", "1 1 1"], ["2 3 4"], ["-1 -1 -1"]]
+    assert planted(profiles).scores(1)[0].tolist() == pytest.approx([6, 3, -1])
+    assert planted(profiles, measure="cosine").scores(1)[0].tolist() == pytest.approx([3, 1, -1])
+
+
+def test_uniprs_chain_filters_by_semantic_and_then_by_citation():
+    # Of 100 papers, two pass the first filter and one the second. Topic never filters.
+    profiles = [["9 50 1"], ["8 -2 3"], ["7 90 90"], ["1 1 1"] * 97]
+    assert planted(profiles, chain=True, floor=0).scores(1)[0].tolist() == pytest.approx(
+        [0, 3, 0, 0]
+    )
+    floored = planted(profiles, chain=True, floor=2).scores(1)[0]
+    assert floored.tolist() == pytest.approx([0, 3, 187 / 3, 0])
+    assert (planted(profiles, chain=True).scores(1) == planted(profiles).scores(1)).all()
+    with pytest.raises(PapertagError, match="raise the setting floor"):
+        planted(profiles[:3], chain=True, floor=0)
+
+
+def test_the_blend_asks_an_encoder_for_each_of_its_factors():
+    _, parts = next(planted([["5 5 -5"]], methods.blend, words=0).shares(0, [0]))
+    assert [own[0] for own in parts.values()] == pytest.approx([1 / 3, 1 / 3, -1 / 3])
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"method": "magic"}, "unknown method"),
+        ({"method": "unipr"}, "needs an --encoder"),
+        ({"method": "tpms", "encoder": "bert"}, "uses no encoder"),
+        ({"settings": {"words": 0}}, "words must be above 0"),
+        ({"submissions": SUBMISSIONS[:1] * 2}, "share 's0'"),
+        ({"submissions": [Paper("blank")]}, "no submission has a title"),
+        ({"reviewers": [Reviewer("new")]}, "no reviewer has any papers"),
+        ({"reviewers": [Reviewer("r", None, [Paper("blank")])]}, "no reviewer's paper has"),
+    ],
+)
+def test_mistakes(changes, cause):
+    given = {"submissions": SUBMISSIONS, "reviewers": REVIEWERS, "encoder": "none"}
+    with pytest.raises(PapertagError, match=cause):
+        score_reviewers(**given | changes)
