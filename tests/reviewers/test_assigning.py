@@ -1,4 +1,5 @@
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
@@ -131,7 +132,7 @@ def test_a_shortfall_hidden_among_many_pairs_is_named():
 
 def test_fairness_keeps_its_promises():
     lifted = 0
-    for seed in range(12):
+    for seed in range(20):
         given = case(seed, 6, 5, barred=0.1)
         if reference(*given, "total") is None:
             continue
@@ -142,6 +143,20 @@ def test_fairness_keeps_its_promises():
         if chosen.sum(axis=1).max() == 1:
             assert fair.worst == pytest.approx(best, abs=1e-5)
     assert lifted >= 3
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_swap_would_lift_the_worst_served_paper(seed):
+    values = np.random.default_rng(seed).random((40, 1)) / 9 + case(seed, 1, 30)[0]
+    values += np.random.default_rng(seed).random(values.shape) / 9
+    options = {"per_paper": 3, "max_load": 4, "min_load": 0, "loads": {}, "demands": {}}
+    _, chosen = checked(values, np.ones(values.shape, bool), options, "fair")
+    totals = (values * chosen).sum(axis=1)
+    worst = totals.argmin()
+    for mine, (other, theirs) in product(np.flatnonzero(chosen[worst]), np.argwhere(chosen)):
+        if not (chosen[worst, theirs] or chosen[other, mine]):
+            gains = values[[worst, other], [theirs, mine]] - values[[worst, other], [mine, theirs]]
+            assert (totals[[worst, other]] + gains).min() <= totals[worst] + 1e-7
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -195,7 +210,7 @@ def test_shortlists_match_a_plain_sort():
     values = 100 * random.permutation(63).reshape(9, 7).astype(np.int32)
     values[0, 1:] = problem.FORBIDDEN
     bars, prices = 10 * np.arange(9), np.arange(7)
-    columns, rows = problem.shortlist(values, bars, prices, (3, 2))
+    columns, rows = problem.shortlist(values, (3, 2), bars, prices)
     losses = bars[:, None] + prices - values.astype(float)
     assert columns[0].tolist() == [0, -1, -1]
     assert (columns[1:] == losses.argsort(axis=1)[1:, :3]).all()

@@ -19,17 +19,15 @@ from papertag.core.reviewer import (
     Reviewer,
     check_distinct,
     check_size,
-    including,
     pair_scores,
-    scored_only,
 )
 from papertag.core.settings import NO_ENCODER, default_encoder
 from papertag.formats.reviewers import read_reviewers, read_submissions
 from papertag.formats.reviewers import rules as tables
 from papertag.formats.reviewers.scores import DECIMALS, read_scores
 from papertag.formats.source import PathLike
+from papertag.reviewers import roster
 from papertag.reviewers.assignment import Assignment
-from papertag.reviewers.conflicts import Conflict, find_conflicts
 from papertag.reviewers.methods import METHODS
 from papertag.reviewers.profiles import Profiles
 from papertag.reviewers.scores import ReviewerScores
@@ -128,13 +126,14 @@ def assign_reviewers(
     rules.check()
     papers = [] if submissions is None else list(_submissions(submissions, encoding))
     people = [] if reviewers is None else _reviewers(reviewers, encoding)
-    found = _found_conflicts(papers, people, coauthor_years) if papers else []
-    table = _completed(_scores(scores, encoding), papers, people, missing_score)
+    found = roster.found_conflicts(papers, people, coauthor_years) if papers else []
+    table = roster.completed(_scores(scores, encoding), papers, people, missing_score)
     given = [(own[0], own[1]) for own in conflicts or ()]
-    _warn_unknown("conflicts", (own[0] for own in given), table.submissions, "submission")
-    _warn_unknown("conflicts", (own[1] for own in given), table.reviewers, "reviewer")
-    _warn_unknown("demands", rules.demands, table.submissions, "submission")
-    _warn_unknown("loads", rules.loads, table.reviewers, "reviewer")
+    roster.check_known("conflicts", (own[0] for own in given), table.submissions, "submission")
+    roster.check_known("conflicts", (own[1] for own in given), table.reviewers, "reviewer")
+    roster.check_known("demands", rules.demands, table.submissions, "submission")
+    roster.check_known("loads", rules.loads, table.reviewers, "reviewer")
+    roster.warn_alike(table.reviewers)
     rules = replace(rules, submissions=table.submissions, reviewers=table.reviewers)
     barred = [*given, *((own.submission, own.reviewer) for own in found)]
     with progress.task("Assigning"):
@@ -229,54 +228,6 @@ def _scores(
     if isinstance(given, _PATH):
         return read_scores(given, encoding, name)
     return given if isinstance(given, PairScores) else pair_scores(given)
-
-
-def _found_conflicts(papers: list[Paper], people: list[Reviewer], years: int) -> list[Conflict]:
-    if years < 0:
-        raise PapertagError(f"--coauthor-years must be 0 or more, not {years}")
-    if anonymous := [own.id for own in papers if not own.authors]:
-        count = counted(len(anonymous), "submission")
-        log.warning("Conflicts may be missed for %s with no authors: %s", count, some(anonymous))
-    return find_conflicts(papers, people, years)
-
-
-def _completed(
-    table: PairScores, papers: list[Paper], people: list[Reviewer], missing: float | None
-) -> PairScores:
-    """Everyone, with `missing` for absent scores; without it, only those who have scores."""
-    ids = [own.id for own in papers], [own.id for own in people]
-    if papers:
-        for noun, scored, known in zip(
-            ("submission", "reviewer"), (table.submissions, table.reviewers), ids, strict=True
-        ):
-            if unchecked := sorted({*scored} - {*known}):
-                count = counted(len(unchecked), f"scored {noun}")
-                log.warning(
-                    "Not in --%ss, so not checked for conflicts: %s (%s)",
-                    noun,
-                    count,
-                    some(unchecked),
-                )
-    table = including(table, *ids)
-    if missing is not None:
-        if not np.isfinite(missing):
-            raise PapertagError(f"--missing-score must be a number, not {missing}")
-        return replace(table, values=np.nan_to_num(table.values, nan=missing))
-    kept = scored_only(table)
-    for noun, before, after in (
-        ("submission", table.submissions, kept.submissions),
-        ("reviewer", table.reviewers, kept.reviewers),
-    ):
-        if left := sorted({*before} - {*after}):
-            message = "Left out %s with no scores, which --missing-score would take in: %s"
-            log.warning(message, counted(len(left), noun), some(left, len(left)))
-    return kept
-
-
-def _warn_unknown(option: str, ids: Iterable[str], known: Sequence[str], noun: str) -> None:
-    if unknown := sorted({*ids} - {*known}):
-        count = counted(len(unknown), noun)
-        log.warning("--%s names %s with no scores: %s", option, count, some(unknown))
 
 
 def _places(ids: Sequence[str], among: Sequence[str]) -> np.ndarray:

@@ -101,4 +101,4 @@ class Scorer:
         """Reviewers with equally many papers, and those papers as one array."""
         sizes = np.array([len(own) for own in self.members])
         groups = (np.flatnonzero(sizes == size) for size in np.unique(sizes[sizes > 0]))
-        return [(own, np.stack([self.members[each] for each in own])) for own in groups]
+        return [(own, np.stack([self.members[each] for each in own.tolist()])) for own in groups]

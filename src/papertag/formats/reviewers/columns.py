@@ -16,6 +16,8 @@ _OTHER_HEADINGS = {
     "affinity": "score",
     "expertise": "rating",
     "relevance": "rating",
+    "maximum": "max",
+    "minimum": "min",
     "maxload": "max",
     "maxpapers": "max",
     "load": "max",

@@ -31,7 +31,7 @@ def cover(allowed: np.ndarray, needs: np.ndarray, room: np.ndarray) -> Cover:
         if not crossing.any():
             break
         values = np.where(crossing, np.int32(0), np.int32(FORBIDDEN))
-        lists = shortlist(values, *map(np.zeros, values.shape), (length, length))
+        lists = shortlist(values, (length, length))
         rows, columns = np.divmod(pairs_of(*lists), len(beyond))
         pairs = united(pairs, found.blocked[rows] * width + beyond[columns])
         found, reached = _largest_flow(*np.divmod(pairs, width), needs, room)

@@ -20,7 +20,7 @@ _LIFTED_SHARE = 0.05  # so that one hopeless paper does not end the search
 _OPTIONS = 20
 _PATIENCE = 100  # reviewers visited, after which any chain will do
 _FAR = np.iinfo(np.int64).max
-_START = -1
+_START = _NO_SEAT = -1
 _ROUNDING = 1e-3  # a mean times its count may fall just short of the whole number
 
 
@@ -41,16 +41,16 @@ class _Search(NamedTuple):
 
     costs: np.ndarray
     previous: np.ndarray
-    seats: np.ndarray  # which the reviewer takes from the previous one, or -1
+    seats: np.ndarray  # which the reviewer takes from the previous one, or _NO_SEAT
     queue: np.ndarray  # a tournament tree of the costs of the nodes that wait
 
 
 def fairest(problem: Problem, optimum: Optimum) -> np.ndarray:
-    values, (height, width) = problem.values, problem.values.shape
+    values, width = problem.values, len(problem.most)
     state = _seated(problem, optimum)
     near = np.hstack(
         [
-            shortlist(values, np.zeros(height), prices, (_OPTIONS, 1))[0]
+            shortlist(values, (_OPTIONS, 1), 0, prices)[0]
             for prices in (np.zeros(width), optimum.prices)
         ]
     )
@@ -63,27 +63,30 @@ def fairest(problem: Problem, optimum: Optimum) -> np.ndarray:
     def mean(paper: int) -> float:
         return int(state.totals[paper]) / int(problem.demands[paper])
 
-    waiting = sorted((mean(paper), paper) for paper in np.flatnonzero(problem.demands).tolist())
-    target = waiting[int(_LIFTED_SHARE * len(waiting))][0]
-    spread = waiting[len(waiting) // 2][0] - waiting[0][0]
-    lowest = np.inf  # of the papers that could not be lifted
-    while waiting:
-        level, paper = heapq.heappop(waiting)
-        if level != mean(paper):
-            continue
-        if level > max(lowest, target):
-            break
+    def lift(paper: int, is_worst: bool) -> list[int]:
         # High floors come first, or two papers would trade places in tiny steps.
-        floors = [max(level, target) + spread / 4, level + spread / 16]
-        attempts = [(near, floor) for floor in floors]
-        if level <= lowest:
+        level = mean(paper)
+        attempts = [(near, max(level, target) + spread / 4), (near, level + spread / 16)]
+        if is_worst:
             fine = level + spread / 256
             attempts += [(near, fine), (everyone, fine), (everyone, level)]
         counts = (_lift(problem, state, search, *own, paper, changed) for own in attempts)
-        if not (count := next(filter(None, counts), 0)):
-            lowest = min(lowest, level)
-        for other in changed[:count].tolist():
-            heapq.heappush(waiting, (mean(other), other))
+        return changed[: next(filter(None, counts), 0)].tolist()
+
+    papers = np.flatnonzero(problem.demands).tolist()
+    waiting = sorted((mean(paper), paper) for paper in papers)
+    target = waiting[int(_LIFTED_SHARE * len(waiting))][0]
+    spread = waiting[len(waiting) // 2][0] - waiting[0][0]
+    lowest = np.inf  # of the papers that could not be lifted
+    while waiting and waiting[0][0] <= max(lowest, target):
+        level, paper = heapq.heappop(waiting)
+        if level == mean(paper):
+            if not (moved := lift(paper, level <= lowest)):
+                lowest = min(lowest, level)
+            for other in moved:
+                heapq.heappush(waiting, (mean(other), other))
+    while lift(min(papers, key=mean), True):  # the later chains may have opened a way
+        pass
     return np.sort(state.papers * width + state.holders)
 
 
@@ -92,7 +95,7 @@ def ceiling(problem: Problem) -> float:
     values, demands = problem.values, problem.demands
     if not problem.most.all():
         values = values[:, problem.most > 0]
-    columns, _ = shortlist(values, *map(np.zeros, values.shape), (int(demands.max()), 1))
+    columns, _ = shortlist(values, (int(demands.max()), 1))
     sums = np.take_along_axis(values, columns, axis=1).cumsum(axis=1, dtype=np.int64)
     rows = np.flatnonzero(demands)
     return float((sums[rows, demands[rows] - 1] / demands[rows]).min())
@@ -159,7 +162,7 @@ def _hand_on(
     """Reach the reviewers who could take one of this reviewer's papers."""
     values, prices = problem.values, state.prices
     for place in range(state.loads[node]):
-        seat = np.int64(state.seats[node, place])
+        seat = int(state.seats[node, place])
         paper = state.papers[seat]
         if _is_on_chain(state, search, node, paper):
             continue
@@ -168,7 +171,7 @@ def _hand_on(
         worth = values[paper, node] - prices[node]
         row = min(paper, len(options) - 1)
         for option in range(options.shape[1]):
-            other = np.int64(options[row, option])
+            other = int(options[row, option])
             if other >= 0 and values[paper, other] > needed:
                 cost = search.costs[node] + max(worth - values[paper, other] + prices[other], 0)
                 if cost < search.costs[other] and not _holds(state, paper, other):
@@ -185,24 +188,24 @@ def _find_chain(
     search.costs[:], search.queue[:], search.previous[:] = _FAR, _FAR, spare
     row = min(paper, len(options) - 1)
     for option in range(options.shape[1]):
-        other = np.int64(options[row, option])
+        other = int(options[row, option])
         is_better = other >= 0 and values[paper, other] > values[paper, holder]
         if is_better and not _holds(state, paper, other):
-            _reach(search, other, -np.int64(values[paper, other]), np.int64(_START), seat)
+            _reach(search, other, -int(values[paper, other]), _START, seat)
     visits = 0
     while search.queue[1] != _FAR:
         node, visits = _cheapest(search.queue), visits + 1
         if node == holder or (visits > _PATIENCE and search.costs[holder] != _FAR):
             return True
-        _queue(search.queue, node, np.int64(_FAR))
-        cost, none = search.costs[node], np.int64(-1)
+        _queue(search.queue, node, _FAR)
+        cost = search.costs[node]
         if node == spare:
             for other in range(spare):
                 if state.loads[other] > problem.least[other]:
-                    _reach(search, other, cost + max(state.prices[other], 0), node, none)
+                    _reach(search, other, cost + max(state.prices[other], 0), node, _NO_SEAT)
             continue
         if state.loads[node] < problem.most[node]:
-            _reach(search, spare, cost + max(-state.prices[node], 0), node, none)
+            _reach(search, spare, cost + max(-state.prices[node], 0), node, _NO_SEAT)
         _hand_on(problem, state, search, options, node, floor)
     return False
 

@@ -35,8 +35,8 @@ def feasible_pairs(allowed: np.ndarray, rules: Rules) -> np.ndarray:
     lines = ["no assignment exists."]
     if papers:
         lines.append(_lack(served, needs, papers, "submission", "review"))
-        few = np.flatnonzero((allowed & (most > 0)).sum(axis=1) < needs)
-        if len(few):
+        few = np.flatnonzero((allowed & (most > 0)).sum(axis=1) < needs).tolist()
+        if few:
             names = some((rules.submissions[own] for own in few), _NAMED)
             lines.append(
                 f"At any load, conflicts or missing scores leave too few reviewers for {names}."
@@ -86,7 +86,7 @@ def _serving(allowed: np.ndarray, rules: Rules, served: Cover) -> Iterator[Fix]:
             yield {"max_load": load}
         raised = _raised(allowed, served, needs - got, most)
         loads = dict(rules.loads)
-        for own in np.flatnonzero(raised > most):
+        for own in np.flatnonzero(raised > most).tolist():
             name = rules.reviewers[own]
             loads[name] = (loads.get(name, (None, None))[0], int(raised[own]))
         yield {"loads": loads}
@@ -96,7 +96,9 @@ def _serving(allowed: np.ndarray, rules: Rules, served: Cover) -> Iterator[Fix]:
 
     if count := bisect_left(range(rules.per_paper), True, 1, key=fails) - 1:
         yield {"per_paper": count}
-    lowered = {rules.submissions[own]: int(got[own]) for own in np.flatnonzero(got < needs)}
+    lowered = {
+        rules.submissions[own]: int(got[own]) for own in np.flatnonzero(got < needs).tolist()
+    }
     yield {"demands": {**rules.demands, **lowered}}
 
 
@@ -126,7 +128,7 @@ def _employing(allowed: np.ndarray, rules: Rules) -> Fix:
         return {"min_load": load}
     least, loads = rules.bounds()[0], dict(rules.loads)
     got = np.bincount(cover(allowed.T, least, needs).rows, minlength=len(least))
-    for own in np.flatnonzero(got < least):
+    for own in np.flatnonzero(got < least).tolist():
         name = rules.reviewers[own]
         loads[name] = (int(got[own]), loads.get(name, (None, None))[1])
     return {"loads": loads}

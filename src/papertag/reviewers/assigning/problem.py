@@ -7,6 +7,7 @@ extends it until a pass over all the pairs proves that no other would help.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from papertag.core.compiled import kernel, offer, scramble
 
@@ -35,20 +36,19 @@ def whole_numbers(scores: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def shortlist(
-    values: np.ndarray, bars: np.ndarray, prices: np.ndarray, lengths: tuple[int, int]
+    values: np.ndarray, lengths: tuple[int, int], bars: ArrayLike = 0, prices: ArrayLike = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's and each column's best pairs, by value less the row's bar and the column's price.
 
     Row i of the first result holds columns, and row j of the second holds rows. -1 fills them up.
     """
-    if (len(bars), len(prices)) != values.shape:
-        raise ValueError("the shapes do not fit")
+    bars, prices = np.full(len(values), bars, float), np.full(values.shape[1], prices, float)
     shapes = [(size, max(length, 1)) for size, length in zip(values.shape, lengths, strict=True)]
     columns, rows = (np.full(shape, -1, np.int32) for shape in shapes)
     by_row, by_column = (np.full(shape, -np.inf) for shape in shapes)
     lasts = np.full(len(prices), -np.inf)
     values = np.ascontiguousarray(values, np.int32)
-    _best(values, bars.astype(float), prices.astype(float), columns, by_row, rows, by_column, lasts)
+    _best(values, bars, prices, columns, by_row, rows, by_column, lasts)
     return columns, rows
 
 

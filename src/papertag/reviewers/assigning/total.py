@@ -26,12 +26,12 @@ def best_total(problem: Problem, start: np.ndarray) -> Optimum:
     # A paper's list must be longer than what it holds, or a better pair could hide behind those.
     lengths = (int(problem.demands.max()) + _SPARE, int(problem.demands.sum()) // width + _SPARE)
     potentials = np.zeros(height + width + 1, np.int64)
-    listed = united(start, pairs_of(*shortlist(values, np.zeros(height), np.zeros(width), lengths)))
+    listed = united(start, pairs_of(*shortlist(values, lengths)))
     while True:
         used = _cheapest_flow(problem, listed)
         _settle(*_residual_arcs(problem, listed, used), potentials)
         bars, prices = potentials[:height] - potentials[-1], potentials[-1] - potentials[height:-1]
-        offered = pairs_of(*shortlist(values, bars, prices, lengths))
+        offered = pairs_of(*shortlist(values, lengths, bars, prices))
         fresh = offered[~np.isin(offered, listed, assume_unique=True)]
         rows, columns = np.divmod(fresh, width)
         if not (values[rows, columns] > bars[rows] + prices[columns]).any():

@@ -1,0 +1,84 @@
+"""Who takes part in an assignment, and what the user must be told of those who do not fit."""
+
+import logging
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from papertag.core.errors import PapertagError, counted, some
+from papertag.core.paper import Paper
+from papertag.core.reviewer import PairScores, Reviewer, including, scored_only
+from papertag.reviewers.conflicts import Conflict, find_conflicts
+
+log = logging.getLogger(__name__)
+
+
+def found_conflicts(papers: list[Paper], people: list[Reviewer], years: int) -> list[Conflict]:
+    if years < 0:
+        raise PapertagError(f"--coauthor-years must be 0 or more, not {years}")
+    if anonymous := [own.id for own in papers if not own.authors]:
+        count = counted(len(anonymous), "submission")
+        log.warning("Conflicts may be missed for %s with no authors: %s", count, some(anonymous))
+    if nameless := [own.id for own in people if not own.name and not own.id.startswith("~")]:
+        count = counted(len(nameless), "reviewer")
+        log.warning("Conflicts may be missed for %s with no name: %s", count, some(nameless))
+    return find_conflicts(papers, people, years)
+
+
+def completed(
+    table: PairScores, papers: list[Paper], people: list[Reviewer], missing: float | None
+) -> PairScores:
+    """Everyone, with `missing` for absent scores; without it, only those who have scores."""
+    ids = [own.id for own in papers], [own.id for own in people]
+    if papers:
+        for noun, scored, known in zip(
+            ("submission", "reviewer"), (table.submissions, table.reviewers), ids, strict=True
+        ):
+            if unchecked := sorted({*scored} - {*known}):
+                count = counted(len(unchecked), f"scored {noun}")
+                log.warning(
+                    "Not in --%ss, so not checked for conflicts: %s (%s)",
+                    noun,
+                    count,
+                    some(unchecked),
+                )
+    table = including(table, *ids)
+    if missing is not None:
+        if not np.isfinite(missing):
+            raise PapertagError(f"--missing-score must be a number, not {missing}")
+        return replace(table, values=np.nan_to_num(table.values, nan=missing))
+    kept = scored_only(table)
+    for noun, before, after in (
+        ("submission", table.submissions, kept.submissions),
+        ("reviewer", table.reviewers, kept.reviewers),
+    ):
+        if left := sorted({*before} - {*after}):
+            message = "Left out %s with no scores, which --missing-score would take in: %s"
+            log.warning(message, counted(len(left), noun), some(left, len(left)))
+    return kept
+
+
+def check_known(option: str, ids: Iterable[str], known: Sequence[str], noun: str) -> None:
+    """A misspelt id would lose its rule, but one that has no scores may just have withdrawn."""
+    unknown, spellings = sorted({*ids} - {*known}), {_folded(own): own for own in known}
+    for own in unknown:
+        if meant := spellings.get(_folded(own)):
+            raise PapertagError(
+                f"--{option} names the {noun} {own!r}, spelt {meant!r} in the scores"
+            )
+    if unknown:
+        count = counted(len(unknown), noun)
+        log.warning("--%s names %s with no scores: %s", option, count, some(unknown))
+
+
+def warn_alike(reviewers: Sequence[str]) -> None:
+    spellings = Counter(map(_folded, reviewers))
+    if alike := sorted((own for own in reviewers if spellings[_folded(own)] > 1), key=_folded):
+        log.warning("These count as different reviewers, though spelt alike: %s", some(alike, 6))
+
+
+def _folded(key: str) -> str:
+    return unicodedata.normalize("NFKC", str(key)).casefold().rstrip(".")
