@@ -17,11 +17,14 @@ import papertag
 from papertag.cli import (
     dataset,
     demo,
+    embed,
     encoder,
     evaluate,
     fetch,
     files,
     model,
+    reviewers,
+    search,
     serve,
     study,
     tag,
@@ -73,12 +76,16 @@ for command in (
     topics.topics,
     dataset.dataset,
     study.study,
+    embed.embed,
+    search.index,
+    search.search,
     serve.serve,
 ):
     app.command(cls=_Command)(command)
 for name, purpose, members in (
     ("fetch", "Download papers from OpenAlex or PubMed.", (fetch.openalex, fetch.pubmed)),
     ("encoder", "Adapt a pretrained encoder to your papers.", (encoder.train,)),
+    ("reviewers", "Match reviewers to submissions.", (reviewers.score, reviewers.assign)),
 ):
     app.add_typer(group := typer.Typer(no_args_is_help=True), name=name, help=purpose)
     for member in members:
