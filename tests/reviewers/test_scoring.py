@@ -1,4 +1,6 @@
+import tarfile
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -80,6 +82,18 @@ def test_whoever_is_not_scored_is_listed_with_a_reason(options, caplog):
     assert np.isfinite(scores.values).sum() == 8 * 4
     assert all(repr(own) in caplog.text for own in ("new", "mute", "blank"))
     assert scores.explain("blank") == []
+
+
+@pytest.mark.parametrize(("name", "method"), [("unipr-1", "unipr"), ("scimult-1", "blend")])
+def test_a_trained_encoder_gives_three_factors(name, method, tmp_path):
+    with tarfile.open(
+        Path(__file__).parents[1] / "encoders/released" / f"{name}.tar.xz"
+    ) as archive:
+        archive.extractall(tmp_path, filter="data")
+    scores = score_reviewers(SUBMISSIONS, REVIEWERS, method=method, encoder=tmp_path)
+    (best,) = scores.explain("s0", top=1)
+    assert len({best["factors"][own] for own in FACTORS}) == 3
+    assert sum(best["factors"].values()) == pytest.approx(best["score"], abs=1e-4)
 
 
 def test_labels_and_references_add_where_both_sides_have_them():

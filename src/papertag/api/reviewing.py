@@ -44,7 +44,7 @@ def score_reviewers(
     reviewers: Iterable[Reviewer] | PathLike,
     *,
     method: str = "blend",
-    encoder: str | None = None,
+    encoder: PathLike | None = None,
     settings: Mapping[str, object] | None = None,
     threads: int | None = None,
 ) -> ReviewerScores:
@@ -190,7 +190,7 @@ def _reviewers(given: Iterable[Reviewer] | PathLike, encoding: str = "utf-8") ->
     return people
 
 
-def _encoder(method: str, name: str | None) -> Any:
+def _encoder(method: str, name: PathLike | None) -> Any:
     if method == "tpms":
         if name not in (None, NO_ENCODER):
             raise PapertagError("the method tpms uses no encoder")
@@ -207,7 +207,7 @@ def _encoder(method: str, name: str | None) -> Any:
     from papertag.encoders.origin import Origin
     from papertag.encoders.text import TextEncoder
 
-    return TextEncoder.load(Origin.find(chosen))
+    return TextEncoder.load(Origin.find(os.fspath(chosen)))
 
 
 def _list_unscored(reasons: Mapping[str, str], noun: str) -> None:
