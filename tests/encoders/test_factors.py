@@ -7,8 +7,9 @@ import transformers
 from torch import nn
 
 from papertag import PapertagError
+from papertag.core.settings import FACTORS
 from papertag.encoders import blocks, loop
-from papertag.encoders.factors import FACTORS, Experts
+from papertag.encoders.factors import Experts
 from papertag.encoders.origin import Origin
 from papertag.encoders.recipes.contrast import cosine_loss
 from papertag.encoders.recipes.scimult import with_experts

@@ -7,12 +7,12 @@ import pytest
 
 from papertag import Corpus, Paper, PapertagError
 from papertag.encoders import origin, usage
-from papertag.encoders.factors import FACTORS
 from papertag.encoders.origin import Origin
 from papertag.encoders.text import TextEncoder
 from tests import quick
 
 PAPER = Corpus([Paper("1", "botany", "w0x0 w0x1")])
+FACTORS = ("semantic", "citation", "topic")  # in the order of the released vectors
 RELEASED = Path(__file__).with_name("released")
 
 

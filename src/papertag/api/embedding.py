@@ -12,7 +12,7 @@ from papertag.core.corpus import frame_of, in_batches
 from papertag.core.errors import PapertagError, counted, some
 from papertag.core.paper import Paper
 from papertag.core.parallel import thread_count
-from papertag.core.settings import DEFAULT_ENCODER
+from papertag.core.settings import DEFAULT_ENCODER, FACTORS
 from papertag.formats.source import PathLike
 from papertag.formats.vectors import UNREADABLE, Vectors, write_vectors
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-FACTORS = ("semantic", "topic", "citation")
 LENGTH = 512
 _SHORTEST = 8
 _BATCH_SIZE = 512  # enough to sort by length, and few enough for a progress bar to move

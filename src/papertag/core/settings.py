@@ -10,6 +10,7 @@ from papertag.core.errors import PapertagError
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 NO_ENCODER = "none"
+FACTORS = ("semantic", "topic", "citation")  # SciMult's search, classification, link prediction
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _KINDS: dict[type, tuple[type, str]] = {

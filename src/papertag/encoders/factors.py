@@ -12,10 +12,10 @@ from safetensors.torch import load, save
 from torch import nn
 
 from papertag.core.errors import PapertagError
+from papertag.core.settings import FACTORS
 from papertag.encoders import blocks, usage
 from papertag.encoders.pretrained import Pieces, Pretrained
 
-FACTORS = ("semantic", "citation", "topic")  # SciMult's search, link prediction, classification
 TAGGING = "topic"
 
 _INSTRUCTION_LENGTH = 32

@@ -10,8 +10,9 @@ import torch
 
 from papertag.core.corpus import Corpus, frame_of
 from papertag.core.errors import PapertagError
+from papertag.core.settings import FACTORS
 from papertag.encoders import batching, devices
-from papertag.encoders.factors import FACTORS, TAGGING, Experts, Instructions
+from papertag.encoders.factors import TAGGING, Experts, Instructions
 from papertag.encoders.origin import Origin
 from papertag.encoders.pretrained import Pieces, Pretrained, Text, sizes
 from papertag.encoders.usage import Usage, record, recorded

@@ -31,7 +31,7 @@ def read(source: Source, fit: Fit) -> tuple[list[str], Rows] | None:
         return None
     header, separator, used = found
     below = chain(start[used:], lines)
-    return header, _rows(source, below, separator, header, start[used - 1][0])
+    return header, rows_under(source, below, separator, header, start[used - 1][0])
 
 
 def find_header(lines: list[str], fit: Fit) -> tuple[list[str], str, int] | None:
@@ -56,16 +56,16 @@ def encode(rows: Iterable[Sequence[str]], separator: str) -> Iterator[bytes]:
     while batch := list(islice(stream, 1024)):
         buffer = io.StringIO(newline="\n")
         writer = csv.writer(buffer, delimiter=separator, lineterminator="\n")
-        writer.writerows(map(_protected, row) for row in batch)
+        writer.writerows(map(protected, row) for row in batch)
         yield buffer.getvalue().encode()
 
 
-def _rows(
+def rows_under(
     source: Source, lines: Iterator[tuple[int, str]], separator: str, header: list[str], above: int
 ) -> Rows:
     width = max(place for place, name in enumerate(header, 1) if name)
     for number, row in _split(source, lines, separator, len(header), above):
-        cells = [_unprotected(cell) if "'" in cell else cell.strip() for cell in row]
+        cells = [unprotected(cell) if "'" in cell else cell.strip() for cell in row]
         if any(cells[width:]):
             cause = (
                 f"this row has more cells than the header's {width}. "
@@ -102,11 +102,11 @@ def _split(
                 source.reject(cause, number)
 
 
-def _protected(cell: str) -> str:
+def protected(cell: str) -> str:
     cell = cell.strip().replace("\r\n", "\n").replace("\r", "\n")
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def _unprotected(cell: str) -> str:
+def unprotected(cell: str) -> str:
     cell = cell.strip()
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell

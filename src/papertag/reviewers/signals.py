@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from papertag.core import progress
 from papertag.core.corpus import Corpus, frame_of
 from papertag.core.rows import Rows
+from papertag.core.settings import FACTORS
 from papertag.features.bags import metadata_keys, work_keys
 from papertag.features.keys import KeyCounter, KeyLists, chain, hash_lists
 from papertag.features.tfidf import smooth_idf, unit_vectors
@@ -20,7 +21,6 @@ from papertag.features.words import Words
 if TYPE_CHECKING:
     from papertag.encoders.text import TextEncoder
 
-FACTORS = ("semantic", "topic", "citation")
 
 Keys = Callable[[Corpus], KeyLists]
 

@@ -34,7 +34,7 @@ class Layout(NamedTuple):
 
     def rows(self, source: Source, lines: Iterator[tuple[int, str]], above: int) -> tables.Rows:
         """The cells of the lines after line `above`."""
-        return tables._rows(source, lines, self.separator, self.header, above)
+        return tables.rows_under(source, lines, self.separator, self.header, above)
 
 
 def layout(

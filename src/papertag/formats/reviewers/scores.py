@@ -75,7 +75,7 @@ def _cells(ids: Sequence[str], bare: bool) -> pl.Series:
     buffer, cells = io.StringIO(), []
     writer = csv.writer(buffer, lineterminator="\n")
     for own in ids:
-        writer.writerow([own if bare else tables._protected(own)])
+        writer.writerow([own if bare else tables.protected(own)])
         cells.append(buffer.getvalue()[:-1])
         buffer.seek(0)
         buffer.truncate()
@@ -175,7 +175,7 @@ class _Table:
             except PapertagError as error:
                 raise self.source.error(str(error), line) from error
             lines.append(line)
-            found.append((tables._protected(submission), tables._protected(reviewer), value))
+            found.append((tables.protected(submission), tables.protected(reviewer), value))
         schema = {**dict.fromkeys(self.ids, pl.String()), self.name: pl.Float64()}
         frame = pl.DataFrame(found, schema, orient="row")
         return lines, frame.cast({own: pl.Categorical(pl.Categories.random()) for own in self.ids})
@@ -186,5 +186,5 @@ class _Table:
         distinct = column.unique(maintain_order=True)
         codes = distinct.to_physical().to_numpy()
         numbers = np.zeros(codes.max(initial=0) + 1, np.int32)
-        numbers[codes] = [ids.setdefault(tables._unprotected(own), len(ids)) for own in distinct]
+        numbers[codes] = [ids.setdefault(tables.unprotected(own), len(ids)) for own in distinct]
         return numbers[column.to_physical().to_numpy()]
