@@ -15,6 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 from corpora import interval, row, split
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 
 import papertag
 from papertag.core.settings import DEFAULT_ENCODER
@@ -30,14 +31,17 @@ def average_precision(cited: np.ndarray, others: np.ndarray) -> float:
     return np.mean(np.arange(1, len(ranks) + 1) / ranks)
 
 
-def average_precisions(vectors: np.ndarray, cites: sp.csr_array, first: int) -> np.ndarray:
+def average_precisions(
+    vectors: np.ndarray, cites: sp.csr_array, first: int, by_distance: bool
+) -> np.ndarray:
     """Two for each paper from `first` on that cites another.
 
     As in SciDocs, of up to 5 cited papers among 25 random ones. Then of all, among all papers.
     """
     found, random = [], np.random.default_rng(0)
+    halves = np.square(vectors).sum(axis=1) / 2 * by_distance
     for query in first + np.flatnonzero(np.diff(cites.indptr)[first:]):
-        scores, links = vectors @ vectors[query], cites[[query]].indices
+        scores, links = vectors @ vectors[query] - halves, cites[[query]].indices
         cited, others = scores[links], np.delete(scores, [query, *links])
         few = random.permutation(cited)[:5], random.choice(others, 25, replace=False)
         found.append([average_precision(*few), average_precision(cited, others)])
@@ -80,11 +84,14 @@ def main() -> None:
             minutes = (time.process_time() - began) / 60
             name = DEFAULT_ENCODER if recipe == "start" else str(folder)
             encoder = TextEncoder.load(Origin.find(name))
-        vectors = encoder.for_factor("citation").paper_vectors(papers, LENGTH, True)
-        scores = average_precisions(vectors, cites, len(train))
+        measure = encoder.usage.measure
+        linking = encoder.for_factor("citation")
+        vectors = linking.paper_vectors(papers, LENGTH, True, unit=measure == "cosine")
+        scores = average_precisions(vectors, cites, len(train), measure == "distance")
         before = scores if recipe == "start" else before
         if encoder.has_factors:
             vectors = encoder.for_factor("topic").paper_vectors(papers, LENGTH, True)
+        vectors = normalize(vectors)
         accuracy = leaf_accuracy(vectors, papers, len(train)) if options.corpus == "cora" else ""
         gains = ["", ""] if before is None or before is scores else map(interval, scores - before)
         cells = [cell for pair in zip(scores.mean(axis=1), gains, strict=True) for cell in pair]

@@ -8,6 +8,7 @@ from papertag.core.settings import Settings
 from papertag.encoders import oagbert
 from papertag.encoders.oagbert.adaptation import AdaptationSettings, adapt
 from papertag.encoders.recipes import linkbert, scimult, scincl, specter, unipr
+from papertag.encoders.recipes.contrast import ContrastSettings
 from papertag.encoders.recipes.lesson import Lesson, Save
 
 
@@ -20,7 +21,7 @@ class EncoderRecipe:
 
 
 RECIPES = {
-    "specter": EncoderRecipe(specter.train, specter.SpecterSettings),
+    "specter": EncoderRecipe(specter.train, ContrastSettings),
     "scincl": EncoderRecipe(scincl.train, scincl.SciNclSettings),
     "linkbert": EncoderRecipe(linkbert.train, linkbert.LinkBertSettings),
     "scimult": EncoderRecipe(scimult.train, scimult.SciMultSettings, reads_labels=True),

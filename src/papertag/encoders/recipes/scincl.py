@@ -11,7 +11,6 @@ from papertag.core.settings import between
 from papertag.encoders.recipes import contrast
 from papertag.encoders.recipes.graph_vectors import graph_vectors
 from papertag.encoders.recipes.lesson import Lesson, Save
-from papertag.encoders.recipes.specter import SpecterSettings
 from papertag.encoders.recipes.triples import HARD_PER_ANCHOR, PER_ANCHOR, Triples
 
 log = logging.getLogger(__name__)
@@ -22,7 +21,7 @@ _COSINES_AT_ONCE = 2**24
 
 
 @dataclass(frozen=True, kw_only=True)
-class SciNclSettings(SpecterSettings):
+class SciNclSettings(contrast.ContrastSettings):
     # The ranks at which the two bands end. 0 scales the published ones to the corpus.
     positives_end: int = between(0, 10**9, default=0)
     negatives_end: int = between(0, 10**9, default=0)

@@ -1,16 +1,8 @@
 """SPECTER: a paper should lie nearer to one that it cites than to one that it does not."""
 
-from dataclasses import dataclass
-
 from papertag.core.errors import PapertagError
-from papertag.core.settings import between
 from papertag.encoders.recipes import contrast, triples
 from papertag.encoders.recipes.lesson import Lesson, Save
-
-
-@dataclass(frozen=True, kw_only=True)
-class SpecterSettings(contrast.ContrastSettings):
-    learning_rate: float = between(0, 1, default=2e-5)
 
 
 def train(lesson: Lesson) -> Save:
