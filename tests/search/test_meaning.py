@@ -10,7 +10,7 @@ from papertag.encoders.factors import Instructions
 from papertag.encoders.origin import Origin
 from papertag.encoders.text import TextEncoder
 from papertag.search.sentences import sentences_of
-from tests import planted
+from tests import planted, tiny
 from tests.search.checks import assert_alike, ids, scores
 
 PAPERS = list(planted.corpus(130))
@@ -132,3 +132,19 @@ def test_sentences():
     assert sentences_of("Title", abstract) == expected
     assert sentences_of("Title", " ") == sentences_of(None, None) == []
     assert len(sentences_of("Title", "More. " * 1000)) == 40
+
+
+def test_punctuation_finds_nothing_though_the_encoder_knows_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(tiny, "PIECES", [*tiny.PIECES, "!", "?"])
+    index = build_index(PAPERS[:3], encoder=tiny.bert(tmp_path, width=8))
+    assert list(map(len, index.search(["!!!", " ? ", "w0x0?"]))) == [0, 0, 3]
+
+
+def test_scores_keep_their_scale_among_very_few_papers(bert):
+    [[only]] = build_index(PAPERS[:1], encoder=bert).search([PAPERS[0].title])
+    assert 0.5 <= only.score <= 1
+    texts = [Paper(own.id, own.title, own.abstract) for own in PAPERS[:3]]
+    for others in (texts[1:2], texts[1:]):
+        inside, outside = (build_index(own, encoder=bert) for own in (texts[:1] + others, others))
+        [found], [expected] = inside.related(texts[:1]), outside.related(texts[:1])
+        assert scores(found) == pytest.approx(scores(expected), abs=0.3)  # the idf differs

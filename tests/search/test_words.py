@@ -130,3 +130,16 @@ def test_papers_without_any_text_or_metadata_can_be_indexed():
             index.search(["a"], **options)
     with pytest.raises(PapertagError, match="no papers"):
         build_index([], encoder="none")
+
+
+def test_papers_without_text_are_named_once(papers, caplog):
+    index = build_index([*papers, Paper("f", " "), Paper("g", None, "Text")], encoder="none")
+    index.add([Paper("h", "Title")])
+    assert caplog.messages == [
+        "Only citations can find 2 papers with no title or abstract: 'e', 'f'"
+    ]
+
+
+def test_a_filter_must_be_a_list(index):
+    with pytest.raises(PapertagError, match="a list of strings"):
+        index.search(["cancer"], venues=None)

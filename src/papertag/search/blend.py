@@ -2,7 +2,7 @@
 
 BM25 is scaled for each query so that the best paper has 1. The cosine is scaled so that the
 average paper has 0 and the nearest has 1, which suits any encoder, however close its cosines lie.
-The scales are those of the whole index, so a filter changes no score.
+The scales are those of the whole index but for the example itself, so a filter changes no score.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from papertag.search.sentences import Sentences
 from papertag.search.space import Space
 
 _SHORTLIST = 200  # papers beyond the wanted number that get a closer look
-_NARROWEST = 1e-3  # span of cosines, since papers may all be alike
+_NARROWEST = 1e-3  # span of cosines that is scaled. Papers may all be alike, or be only one
 _DECIMALS = 5
 
 
@@ -82,9 +82,10 @@ class Blender:
         count: int,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The best `count` of the chosen papers in the index's order, and their whole scores."""
-        rows, usual = np.flatnonzero(chosen), space.mean @ vector
+        rows, usual = np.flatnonzero(chosen), space.mean_cosine(vector, others)
         highest = space.cosines(vector, space.nearest(vector, others, 1)).max(initial=-1)
-        scale = self.weights.meaning / max(highest - usual, _NARROWEST)
+        span = highest - usual
+        scale = self.weights.meaning / (span if span >= _NARROWEST else 1)
         cosines = np.where(space.readable[rows], space.cosines(vector, rows), usual)
         places = np.sort(_largest(scores[rows] + scale * cosines, count))
         rows, cosines = rows[places], cosines[places]

@@ -43,6 +43,7 @@ class Catalogue:
             log.warning("Replaced %s by a later one with the same id: %s", count, examples)
         kept, both = stays[: len(old)].arg_true().to_numpy().astype(np.int64), both.filter(stays)
         new = from_frame(both[len(kept) :])
+        _warn_textless(frame_of(new))
         return Catalogue(from_frame(both)), Change(kept, new, self.twins(new))
 
     def position(self, paper_id: str) -> int | None:
@@ -83,3 +84,10 @@ class Catalogue:
     def _headings(self) -> pl.DataFrame:
         venue = pl.coalesce(pl.col("venue").struct["name"], pl.col("venue").struct["id"])
         return frame_of(self.papers).select("id", "title", "year", venue)
+
+
+def _warn_textless(papers: pl.DataFrame) -> None:
+    has_text = pl.any_horizontal(pl.col("title", "abstract").str.contains(r"\S").fill_null(False))
+    if len(ids := papers.filter(~has_text)["id"]):
+        count = counted(len(ids), "paper")
+        log.warning("Only citations can find %s with no title or abstract: %s", count, some(ids))

@@ -1,7 +1,7 @@
 """Which papers may be hits, by year, venue and tag."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -96,7 +96,8 @@ class Filters:
 
 def texts(given: Sequence[str], what: str) -> list[str]:
     """Refuses a lone string, which would be taken for its letters."""
-    listed = [] if isinstance(given, str) else list(given)
-    if isinstance(given, str) or not all(isinstance(own, str) for own in listed):
+    is_many = isinstance(given, Iterable) and not isinstance(given, str)
+    listed = list(given) if is_many else []
+    if not is_many or not all(isinstance(own, str) for own in listed):
         raise PapertagError(f"{what} must be given as a list of strings")
     return listed

@@ -75,7 +75,9 @@ class Meaning:
         return Meaning(self.settings, self.reader, spaces, sentences)
 
     def of_queries(self, queries: Sequence[str]) -> np.ndarray:
-        return self._encoder(FOR_QUERIES).query_vectors(queries, self.settings.length)
+        """An encoder knows "!!!" too, but a text with no letter or digit asks for nothing."""
+        worded = [own if any(map(str.isalnum, own)) else "" for own in queries]
+        return self._encoder(FOR_QUERIES).query_vectors(worded, self.settings.length)
 
     def of_papers(
         self,

@@ -40,13 +40,14 @@ class Space:
             return (self.vectors @ vector)[rows]
         return self.vectors[rows] @ vector
 
+    def mean_cosine(self, vector: np.ndarray, among: np.ndarray) -> float:
+        """Quick if `among` leaves out only a few papers."""
+        total = self._sum - self.vectors[~among].sum(axis=0, dtype=np.float64)
+        return float(total @ vector) / max(int(np.count_nonzero(among & self.readable)), 1)
+
     @cached_property
     def readable(self) -> np.ndarray:
         return np.asarray(self.vectors.any(axis=1))
-
-    @cached_property
-    def mean(self) -> np.ndarray:
-        return self.vectors.sum(axis=0, dtype=np.float64) / max(self.readable.sum(), 1)
 
     def state(self) -> State:
         cells = self.cells and self.cells.state()
@@ -59,6 +60,10 @@ class Space:
         if state["cells"] is None:
             return cls(vectors)
         return cls(vectors, Cells.from_state(state["cells"], *vectors.shape))
+
+    @cached_property
+    def _sum(self) -> np.ndarray:
+        return self.vectors.sum(axis=0, dtype=np.float64)
 
     @cached_property
     def _finder(self) -> Finder | None:
