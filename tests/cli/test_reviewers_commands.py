@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from papertag.cli import reviewers
-
 PEOPLE = [
     {"id": "ada", "name": "Ada Byron", "papers": [{"id": "1", "title": "star galaxy orbit"}]},
     {"id": "bob", "papers": [{"id": "2", "title": "leaf root star"}]},
@@ -56,6 +54,8 @@ def test_found_conflicts_are_obeyed_reported_and_can_be_given_back(scored, run):
 
 
 def test_the_printed_fixes_work(scored, run):
+    text = Path("scores.csv").read_text()
+    Path("scores.csv").write_text(text.replace("ada", '"Byron, Ada"').replace("soil", '"so,il"'))
     line = "reviewers assign scores.csv --per-paper 2 --max-load 1"
     error = run(line, status=2).err
     assert "All 2 submissions must have 4 reviews, and can have only 2: 2 short." in error
@@ -80,10 +80,32 @@ def test_unknown_ids_and_clashing_outputs(scored, run):
     assert "a file of its own" in run(f"{SCORE} --out x --explain x", status=2).err
 
 
-def test_evaluate(scored, capsys):
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"{SCORE} --out s.jsonl",
+        f"{SCORE} --openreview s.tsv",
+        f"{SCORE} --explain why.csv",
+        f"{ASSIGN} --out a.xlsx",
+        f"{ASSIGN} --conflicts-out c.json",
+    ],
+)
+def test_a_name_that_promises_another_format_is_refused_first(line, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "the name must end in" in run(line, status=2).err
+
+
+def test_conflicts_are_found_in_a_table_with_its_own_headings(scored, run):
+    Path("new.csv").write_text("id,title,Who\nsky,star,Ada Byron\nsoil,leaf,Carl Linnaeus\n")
+    done = run(f"{ASSIGN} --submissions new.csv --reviewers people.jsonl --column authors=Who")
+    assert pairs(done.out) == [("sky", "bob"), ("soil", "ada")]
+    assert "--submissions" in run(f"{ASSIGN} --column authors=Who", status=2).err
+
+
+def test_evaluate(scored, run):
     Path("ratings.csv").write_text("submission,reviewer,rating\nsky,ada,2\nsoil,ada,0\nsky,bob,3\n")
-    reviewers.evaluate(Path("scores.csv"), Path("ratings.csv"), "1", as_json=True)
-    assert json.loads(capsys.readouterr().out) == {"loss": 0, "soft P@1": 0.5, "hard P@1": 0}
+    done = run("reviewers evaluate scores.csv --ratings ratings.csv --k 1 --json")
+    assert json.loads(done.out) == {"loss": 0, "soft P@1": 0.5, "hard P@1": 0}
 
 
 def test_scoring_needs_no_extra_and_assigning_names_its_own(scored):

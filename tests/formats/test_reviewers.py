@@ -157,6 +157,14 @@ def test_rules(saved):
     assert rules.read_demands(saved("submission,reviews\np,4\n")) == {"p": 4}
 
 
+def test_a_column_that_may_hold_rules_is_not_passed_over_in_silence(saved, caplog):
+    rules.read_loads(saved("reviewer,name,min,max\na,Ada,1,2\n"))
+    rules.read_conflicts(saved("submission,reviewer,cause\np,a,friend\n"))
+    assert not caplog.text
+    rules.read_loads(saved("reviewer,min,quota\na,1,2\n"))
+    assert "passed over the columns 'quota'. None is headed max." in caplog.text
+
+
 @pytest.mark.parametrize(
     ("read", "text", "cause"),
     [

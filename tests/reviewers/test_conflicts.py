@@ -29,6 +29,11 @@ def causes(authors, reviewers, years=3, title=None):
         (Entity("Ada@example.org", "Ada King"), Reviewer("ada@example.org", "Ada Byron"), True),
         (Entity(ORCID, "Ada King"), Reviewer(f"https://orcid.org/{ORCID}", "Ada Byron"), True),
         (Entity(ORCID, "Jun Li"), Reviewer(OTHER, "Jun Li"), False),
+        (named("Ada Byron"), Reviewer("r", "Prof. Dr. Ada Byron"), True),
+        (named("Ada Byron"), Reviewer("r", "Ada Byron, Ph.D."), True),
+        (identity.written_author("Byron, Dr Ada"), Reviewer("r", "Ada Byron PhD"), True),
+        (named("Byron DR"), Reviewer("r", "Drew Byron"), True),
+        (named("Dr. Ada Byron"), Reviewer("r", "Dr. Tom Byron"), False),
         (Entity("a1"), Reviewer("a2"), False),
     ],
 )

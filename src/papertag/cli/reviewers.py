@@ -53,7 +53,7 @@ def score(
     """Score each reviewer for each submission, from their past papers."""
     from papertag.formats.reviewers import read_submissions
 
-    _check_outputs(out, [openreview, explain], submissions, reviewers)
+    _check_outputs(out, openreview, explain, submissions, reviewers)
     scores = papertag.score_reviewers(
         read_submissions(submissions, **options.reading(encoding, labels, columns, False)),
         papertag.read_reviewers(reviewers, encoding=encoding),
@@ -105,12 +105,19 @@ def assign(
             metavar="S", help="The score of pairs that have none.  [default: not assigned]"
         ),
     ] = None,
+    columns: options.Columns = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Assign reviewers to submissions, under loads and conflicts."""
-    _check_outputs(out, [conflicts_out], scores, loads, demands, conflicts, submissions, reviewers)
+    from papertag.formats.reviewers import read_submissions
+
+    inputs = scores, loads, demands, conflicts, submissions, reviewers
+    _check_outputs(out, conflicts_out, None, *inputs)
     if conflicts_out and not (submissions and reviewers):
         raise PapertagError("--conflicts-out needs --submissions and --reviewers")
+    if columns and not submissions:
+        raise PapertagError("--column is for the table of --submissions")
+    reading = options.reading(encoding, None, columns, False)
     assignment = papertag.assign_reviewers(
         scores,
         per_paper=per_paper,
@@ -119,7 +126,7 @@ def assign(
         loads=loads,
         demands=demands,
         conflicts=conflicts,
-        submissions=submissions,
+        submissions=read_submissions(submissions, **reading) if submissions else None,
         reviewers=reviewers,
         coauthor_years=coauthor_years,
         missing_score=missing_score,
@@ -153,18 +160,24 @@ def evaluate(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Measure scores against ratings of expertise."""
-    from papertag.api.reviewing import evaluate_reviewers
-
     paths.check(None, scores, ratings)
-    found = evaluate_reviewers(scores, ratings, k=options.numbers(k, "--k"), encoding=encoding)
+    cutoffs = options.numbers(k, "--k")
+    found = papertag.evaluate_reviewers(scores, ratings, k=cutoffs, encoding=encoding)
     lines = (f"{name:<12}{value:.4f}" for name, value in found.items())
     typer.echo(json.dumps(found) if as_json else "\n".join(lines))
 
 
-def _check_outputs(out: Path | None, others: list[Path | None], *inputs: Path | None) -> None:
+def _check_outputs(
+    out: Path | None, table: Path | None, lines: Path | None, *inputs: Path | None
+) -> None:
+    from papertag.formats.reviewers.names import LINES, TABLE, target_of
+
+    others = [table, lines]
     paths.check(out, *inputs)
     for own in filter(None, others):
         paths.check_file(own, *inputs)
     named = [own.resolve() for own in (out, *others) if own]
     if len({*named}) < len(named):
         raise PapertagError("each output needs a file of its own")
+    for path, endings in ((out, TABLE), (table, TABLE), (lines, LINES)):
+        target_of(path, endings)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from papertag.formats import tables, writing
+from papertag.formats.reviewers.names import target_of
 from papertag.formats.reviewers.scores import write_pairs
 from papertag.formats.source import PathLike
 from papertag.reviewers.conflicts import Conflict
@@ -30,4 +31,4 @@ class Assignment:
     def write_conflicts(self, path: PathLike | None) -> None:
         """Write the conflicts that were found as CSV, which `conflicts=` can read again."""
         rows = chain([Conflict._fields], self.conflicts)
-        writing.save(tables.encode(rows, ","), writing.target_of(path))
+        writing.save(tables.encode(rows, ","), target_of(path))

@@ -15,6 +15,11 @@ from papertag.core.reviewer import Reviewer
 from papertag.reviewers.profiles import work_names
 
 _OPENREVIEW_ID = re.compile(r"~(\D+)\d+")
+# Letter case tells the title "Dr" from the initials in "Smith DR".
+_TITLES = re.compile(
+    r"(?:^|(?<=,))\s*(?:(?:Dr(?:\.-Ing)?|Prof|Professor|Assoc|Asst|Mrs?|Ms|Mx|Sir)[.\s]+)+"
+    r"|,?\s+(?:Ph\.?D|D\.?Phil|M\.?Sc)\b\.?"
+)
 
 
 class Conflict(NamedTuple):
@@ -123,7 +128,7 @@ def _works(submissions: Sequence[Paper], reviewers: Sequence[Reviewer]) -> list[
 
 @lru_cache(maxsize=2**18)
 def _person(entity: Entity) -> _Person:
-    name = entity.name or entity.id
+    name = _TITLES.sub("", entity.name or entity.id)
     if profile := _OPENREVIEW_ID.fullmatch(name):
         name = profile[1].replace("_", " ")
     # An id such as "r17" or an address is no name, but a lone family name is one.

@@ -10,6 +10,7 @@ import numpy as np
 from papertag.core.errors import PapertagError
 from papertag.core.reviewer import PairScores
 from papertag.formats import json_lines, writing
+from papertag.formats.reviewers.names import LINES, target_of
 from papertag.formats.reviewers.scores import DECIMALS, write_scores
 from papertag.formats.source import PathLike
 from papertag.reviewers.scorer import Scorer
@@ -71,7 +72,7 @@ class ReviewerScores(PairScores):
     def write_explanations(self, path: PathLike | None, *, top: int | None = 10) -> None:
         """Write a line of JSON for each submission, and one for each unscored reviewer."""
         _check_top(top)
-        writing.save(map(json_lines.encode, self._explanations(top)), writing.target_of(path))
+        writing.save(map(json_lines.encode, self._explanations(top)), target_of(path, LINES))
 
     def _explanations(self, top: int | None) -> Iterator[dict[str, Any]]:
         for own in self.submissions:

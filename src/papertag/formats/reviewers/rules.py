@@ -1,12 +1,15 @@
 """The tables that constrain an assignment: conflicts, loads, and reviews for each submission."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from papertag.core.errors import PapertagError
+from papertag.core.errors import PapertagError, some
 from papertag.formats.options import Options
 from papertag.formats.reviewers import columns
 from papertag.formats.source import PathLike, located, opened
+
+log = logging.getLogger(__name__)
 
 Record = TypeVar("Record")
 Load = tuple[int | None, int | None]  # the least and the most; None leaves the general one
@@ -68,6 +71,7 @@ def _read(
         if not any(line.strip() for _, line in lines):
             return []
         layout = columns.layout(source, "\n".join(line for _, line in lines), needed, optional)
+        _warn_unread(path, layout, optional)
         found = []
         for line, cells in layout.rows(source, iter(lines[layout.above :]), layout.above):
             row = {name: cells[place] for name, place in layout.places.items()}
@@ -78,6 +82,15 @@ def _read(
             except PapertagError as error:
                 raise source.error(str(error), line) from error
         return found
+
+
+def _warn_unread(path: PathLike, layout: columns.Layout, optional: Sequence[str]) -> None:
+    """Under another heading, an optional column would lose its rules unseen."""
+    read = {layout.header[place] for place in layout.places.values()}
+    unread = [own for own in layout.header if own not in {*read, "", "cause"}]
+    if unread and (absent := [name for name in optional if name not in layout.places]):
+        message = "%s: passed over the columns %s. None is headed %s."
+        log.warning(message, path, some(unread), " or ".join(absent))
 
 
 def _count(cell: str, name: str) -> int:

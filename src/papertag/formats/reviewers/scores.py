@@ -15,6 +15,7 @@ from papertag.core.reviewer import PairScores, check_size
 from papertag.formats import records, tables, writing
 from papertag.formats.options import Options
 from papertag.formats.reviewers import columns
+from papertag.formats.reviewers.names import target_of
 from papertag.formats.source import MAX_RECORD_SIZE, TOO_LARGE, PathLike, Source, located, opened
 
 DECIMALS = 6
@@ -38,7 +39,7 @@ def write_scores(
                 yield _encoded(names[0][first:], names[1], part, top)
                 advance(len(part))
 
-    writing.save(pieces(), writing.target_of(path))
+    writing.save(pieces(), target_of(path))
     return int(np.isfinite(scores.values).sum(axis=1).clip(max=top).sum())
 
 
@@ -50,7 +51,7 @@ def write_pairs(chosen: Mapping[str, Mapping[str, float]], path: PathLike | None
     rows = (
         f"{a},{b},{c!r}\n".encode() for a, b, c in zip(submissions, reviewers, values, strict=True)
     )
-    writing.save(chain([_HEADER], rows), writing.target_of(path))
+    writing.save(chain([_HEADER], rows), target_of(path))
     return len(values)
 
 

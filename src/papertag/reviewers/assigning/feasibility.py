@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from papertag.core.errors import counted, some
+from papertag.formats import tables
 from papertag.reviewers.assigning.covering import Cover, cover, suffices
 from papertag.reviewers.assigning.problem import united
 from papertag.reviewers.assigning.rules import Rules
@@ -141,6 +142,7 @@ def _worded(fix: Fix, rules: Rules) -> str:
         changed = {key: own for key, own in fix.get(name, {}).items() if before.get(key) != own}
         rows = [(key, *own) if type(own) is tuple else (key, own) for key, own in changed.items()]
         if rows:
-            lines = [",".join("" if own is None else str(own) for own in row) for row in rows]
+            cells = (["" if own is None else str(own) for own in row] for row in rows)
+            lines = b"".join(tables.encode(cells, ",")).decode().splitlines()
             parts.append("\n      ".join([f"these rows in --{name}:", header, *lines]))
     return "  " + "\n    with ".join(parts)
