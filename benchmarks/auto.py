@@ -1,6 +1,6 @@
 """The accuracy and calibration of `auto`, and what each source of evidence is worth.
 
-python benchmarks/auto.py DATA [CORPUS...] [--sources]
+python benchmarks/auto.py DATA [CORPUS...] [--sources | --encoder NAME]
 """
 
 import argparse
@@ -30,13 +30,19 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("corpora", nargs="*", default=CORPORA)
     parser.add_argument("--sources", action="store_true", help="train without each source in turn")
+    parser.add_argument("--encoder", help="train with this as further evidence")
     options = parser.parse_args()
     row("Corpus", *METRICS, "ECE", "Precision at 0.8", "Recall there")
     for name in options.corpora:
         train, test = split(options.data / name)
         vocabulary = papertag.read_vocabulary(options.data / name / "vocab.tsv.gz")
+        if options.encoder:
+            report(name, papertag.train(train, vocabulary, encoder=options.encoder), test)
+            continue
         if options.sources:
             for source, kind in (SOURCES | {"related": Context}).items():
+                if source == "meaning":  # unused without an encoder
+                    continue
                 with mock.patch.object(kind, "consider", lambda *_: NO_OPINION):
                     report(f"{name}, no {source}", papertag.train(train, vocabulary), test)
             continue

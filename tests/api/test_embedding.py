@@ -144,3 +144,12 @@ def test_mistakes(embed, options, cause):
 def test_options_are_checked_before_the_first_paper_is_asked_for(encoder):
     with pytest.raises(PapertagError, match="--factor"):
         papertag.embed_papers(PAPERS, encoder=encoder, factor="venue")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"encoder": "none"}, "cannot be none"), ({"length": "9"}, "8 or more")],
+)
+def test_impossible_options_are_named(options, message):
+    with pytest.raises(papertag.PapertagError, match=message):
+        papertag.embed_papers([], **options)

@@ -93,6 +93,7 @@ def test_blocks_run_a_roberta_as_it_runs_itself(encoder):
     for block in blocks.blocks_of(roberta):
         states = blocks.through(block, states, mask)
     assert torch.allclose(states[mask], roberta.run(inputs)[0].last_hidden_state[mask], atol=1e-5)
+    assert roberta.fitting(9999) == config.max_position_embeddings - 1
 
 
 def test_another_architecture_is_refused_by_name(encoder):

@@ -123,7 +123,7 @@ def test_a_search_is_a_given_query_or_else_the_title():
     ]
     drawn = relevance.by_search(lesson(papers))
     texts = [(own.title, own.abstract) for own in papers] + list(drawn.others)
-    found = {texts[query][0]: (texts[near], texts[far]) for query, near, far in drawn.rows}
+    found = {texts[query]: (texts[near], texts[far]) for query, near, far in drawn.rows}
     assert found["tobacco lung"] == (texts[0], texts[1])
     assert found["lung volume"] == ((None, "of divers"), (None, "in smokers"))
     papers[0].extra["queries"] = [1]

@@ -41,8 +41,8 @@ def test_prefixes_go_before_texts_and_make_no_text_of_nothing(encoder):
     expected = encoder.vectors(["ecology botany", "forestry botany w0x0 w0x1"], 16)
     assert prefixed.query_vectors(["botany"], 16) == pytest.approx(expected[:1], abs=1e-5)
     assert prefixed.paper_vectors(PAPER, 16) == pytest.approx(expected[1:], abs=1e-5)
-    assert not prefixed.paper_vectors(Corpus([Paper("1", " ")]), 16).any()
-    assert not prefixed.query_vectors([" "], 16).any()
+    assert not prefixed.paper_vectors(Corpus([Paper("1", " "), Paper("2", "?!")]), 16).any()
+    assert not prefixed.query_vectors([" ", "?!"], 16).any()
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,20 @@ def test_a_bad_usage_file_is_refused(encoder, tmp_path, content, message):
     encoder.save(tmp_path)
     (tmp_path / usage.USAGE_FILE).write_text(content)
     with pytest.raises(PapertagError, match=message):
+        TextEncoder.load(Origin.find(str(tmp_path)))
+
+
+def test_a_pooling_that_is_lacking_is_owned_up_to(encoder, tmp_path, caplog):
+    encoder.save(tmp_path)
+    (tmp_path / usage.POOLING_FILE).write_text('{"pooling_mode_max_tokens": true}')
+    TextEncoder.load(Origin.find(str(tmp_path)))
+    assert "vectors differ from its authors'" in caplog.text
+
+
+def test_an_oagbert_folder_says_what_it_serves(encoder, tmp_path):
+    encoder.save(tmp_path)
+    (tmp_path / "config.json").rename(tmp_path / "bert_config.json")
+    with pytest.raises(PapertagError, match="only the methods oagbert and probe"):
         TextEncoder.load(Origin.find(str(tmp_path)))
 
 

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from papertag.core.corpus import frame_of, in_batches
 from papertag.core.errors import PapertagError, counted, some
 from papertag.core.paper import Paper
 from papertag.core.parallel import thread_count
-from papertag.core.settings import DEFAULT_ENCODER, FACTORS
+from papertag.core.settings import DEFAULT_ENCODER, FACTORS, NO_ENCODER
 from papertag.formats.source import PathLike
 from papertag.formats.vectors import UNREADABLE, Vectors, write_vectors
 
@@ -61,13 +62,15 @@ class Choices:
     def __post_init__(self) -> None:
         if self.factor not in FACTORS:
             raise PapertagError(f"--factor takes one of {', '.join(FACTORS)}, not {self.factor!r}")
-        if self.length < _SHORTEST:
-            raise PapertagError(f"--length must be {_SHORTEST} or more, not {self.length}")
+        if not isinstance(self.length, Integral) or self.length < _SHORTEST:
+            raise PapertagError(f"--length must be {_SHORTEST} or more, not {self.length!r}")
 
 
 def origin_of(encoder: PathLike | None) -> "Origin":
     from papertag.encoders.origin import Origin
 
+    if encoder == NO_ENCODER:
+        raise PapertagError("vectors come from an encoder, so it cannot be none")
     return Origin.find(DEFAULT_ENCODER if encoder is None else os.fspath(encoder))
 
 

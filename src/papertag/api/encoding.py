@@ -28,8 +28,8 @@ def train_encoder(
 ) -> None:
     """Adapt a pretrained `encoder` to the papers by a `recipe`, and save it as `out`.
 
-    That folder must be new or empty. It appears only when it is whole, and then serves wherever
-    an `encoder` is taken. Only "scimult" and "unipr" learn from labels, which `vocabulary` names.
+    That folder must be new or empty. It appears only when it is whole, and then serves as an
+    `encoder`. Only "scimult" and "unipr" learn from labels, which `vocabulary` names.
     The other arguments are as for `train`.
     """
     from papertag.encoders.origin import Origin

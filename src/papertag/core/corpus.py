@@ -91,6 +91,8 @@ def in_batches(papers: Iterable[Paper], size: int = BATCH_SIZE) -> Iterator[Corp
     if isinstance(papers, Corpus):
         yield from papers.batches(size)
         return
+    if isinstance(papers, Paper):
+        raise PapertagError("expected a list of papers, not one Paper")
     stream = iter(papers)
     while batch := list(islice(stream, size)):
         yield Corpus(batch)

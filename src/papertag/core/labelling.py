@@ -10,7 +10,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from papertag.core.errors import PapertagError, some
-from papertag.core.vocabulary import Vocabulary, frame_of, positions_of
+from papertag.core.vocabulary import NAMES, Vocabulary, frame_of, positions_of
 
 _WEB_ADDRESS = re.compile(r"(?i)https?://(.+?)/?")
 
@@ -82,11 +82,10 @@ class LabelResolver:
     @cached_property
     def _by_name(self) -> dict[str, list]:
         frame = frame_of(self.vocabulary).with_row_index("position")
-        translations = pl.col("names").list.eval(pl.element().struct["name"])
         by_name: dict[str, list] = {}
         # Later entries win: a name over a synonym, and a label in use over a retired one.
         for retired in (True, False):
-            for names in (pl.col("synonyms"), pl.concat_list("name", translations)):
+            for names in (pl.col("synonyms"), NAMES):
                 groups = (
                     frame.filter(retired=retired)
                     .select("position", name=names)

@@ -31,6 +31,8 @@ SCHEMA = pl.Schema(
         "retired": pl.Boolean(),
     }
 )
+TRANSLATIONS = pl.col("names").list.eval(pl.element().struct["name"])
+NAMES = pl.concat_list("name", TRANSLATIONS)
 _FLAT_SCHEMA = pl.Schema({**SCHEMA, "languages": pl.List(pl.String), "names": pl.List(pl.String)})
 
 

@@ -69,7 +69,7 @@ class Experts(nn.Module):
 class Instructions(nn.Module):
     """The text attends to its factor's instruction in every block, and never the reverse."""
 
-    FILE = "instructions.json"
+    FILE = usage.INSTRUCTIONS_FILE
 
     def __init__(self, model: Pretrained, wordings: Mapping[str, str]) -> None:
         super().__init__()

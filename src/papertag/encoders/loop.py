@@ -49,6 +49,7 @@ class Task:
     budget: float = math.inf  # the tokens after which to end, if the epochs hold more
     validate: Callable[[], float] | None = None  # the weights that score highest are kept
     rates: dict[str, float] = field(default_factory=dict)  # own learning rates, by submodule
+    waits: dict[str, float] = field(default_factory=dict)  # epochs spent frozen, by submodule
     weight_decay: float = 0.01
     warm_up: float | None = (
         0.1  # a share of the steps, with linear decay after it; None for neither
@@ -70,6 +71,11 @@ class _Record:
     checks_since_best: int = 0
 
 
+def held_out_count(examples: int, most: int) -> int:
+    """One in 20 chooses the weights. More than `most` would make the checks slow."""
+    return min(examples // 20, most)
+
+
 def train(network: nn.Module, task: Task, settings: LoopSettings, seed: int) -> float:
     """Leave `network` on the device with its best weights, and return their validation score."""
     return _Run(network.to(device()), task, settings, seed).complete()
@@ -85,6 +91,8 @@ class _Run:
         self.steps = math.ceil(epochs * self.per_epoch)
         if epochs < settings.epochs:
             log.info("The budget allows %.2f of the %d epochs.", epochs, settings.epochs)
+        for name in (name for name, frozen in task.waits.items() if frozen >= epochs):
+            log.warning("The %s stays frozen to the end.", name)
         self.optimiser = torch.optim.AdamW(self._groups(), eps=1e-10, fused=True)
         self.record, self.file = _Record(), checkpoints.file_for(task.name)
         self.saved_at = time.monotonic()
@@ -133,6 +141,8 @@ class _Run:
     def _step(self, batch: np.ndarray) -> None:
         record = self.record
         self.network.train().zero_grad()
+        for name, epochs in self.task.waits.items():
+            self.network.get_submodule(name).requires_grad_(record.step >= epochs * self.per_epoch)
         with seeded(self.seed, 1, record.step) as random:
             with mixed_precision(self.settings.mixed_precision):
                 loss = self.task.loss(batch, random)

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
@@ -114,6 +114,12 @@ def _cached(name: str, revision: str) -> Path | None:
     )
 
 
+def _bars_only_if_new(name: str, revision: str | None) -> AbstractContextManager:
+    """The hub's client would show a download even when it only checks the cache."""
+    is_new = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision) is None
+    return nullcontext() if is_new else huggingface_hub.utils.disable_progress_bars()
+
+
 def _download(name: str, revision: str | None) -> Path:
     """The hub's cache keeps each revision in a folder of that name."""
     if revision and (cached := _cached(name, revision)):
@@ -121,9 +127,10 @@ def _download(name: str, revision: str | None) -> Path:
     try:
         for weights in _WEIGHTS:
             wanted = [*_SMALL_FILES, weights]
-            found = huggingface_hub.snapshot_download(
-                name, revision=revision, allow_patterns=wanted
-            )
+            with _bars_only_if_new(name, revision):
+                found = huggingface_hub.snapshot_download(
+                    name, revision=revision, allow_patterns=wanted
+                )
             if _weights_in(folder := Path(found)):
                 return folder
     except (OSError, ValueError, huggingface_hub.errors.HfHubHTTPError) as error:

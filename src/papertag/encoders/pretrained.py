@@ -1,5 +1,6 @@
 """Any pretrained model that `transformers` has the code for, with its tokenizer."""
 
+import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,12 +11,15 @@ from typing import Any, Self
 import numpy as np
 import torch
 import transformers
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from papertag.core.errors import PapertagError
 from papertag.encoders import batching
 from papertag.encoders.devices import device, seeded
 from papertag.encoders.origin import Origin, cause_of
+from papertag.encoders.usage import INSTRUCTIONS_FILE, document
+
+log = logging.getLogger(__name__)
 
 Text = str | tuple[str, str]
 
@@ -39,16 +43,22 @@ def sizes(inputs: Sequence[Pieces]) -> np.ndarray:
 class Pretrained:
     network: Any  # a model of `transformers`
     tokenizer: Any
-    _cutters: dict[int, Tokenizer] = field(default_factory=dict, repr=False)
+    _cutters: dict[tuple[int, str, int], Tokenizer] = field(default_factory=dict, repr=False)
 
     @classmethod
     def load(cls, origin: Origin, kind: str = "AutoModel") -> Self:
         """On the device, ready to run. `kind` names one of the Auto classes of `transformers`."""
         with origin.folder() as folder:
+            if (folder / INSTRUCTIONS_FILE).exists():
+                log.warning("This method reads %s without its instructions.", origin.name)
             return cls.in_folder(folder, origin.name, kind)
 
     @classmethod
     def in_folder(cls, folder: Path, name: str, kind: str = "AutoModel") -> Self:
+        config = document(folder, "config.json", name) or {}
+        is_released = not config and (folder / "bert_config.json").exists()
+        if is_released or "oagbert" in str(config.get("model_type")):
+            raise PapertagError(f"the encoder {name!r} serves only the methods oagbert and probe")
         try:
             # Parts that the files lack start at random.
             with _ONE_LOAD_AT_A_TIME, _quietly(), seeded(0):
@@ -75,8 +85,8 @@ class Pretrained:
     def width(self) -> int:
         return int(self.network.config.hidden_size)
 
-    def pieces(self, texts: Sequence[Text], length: int) -> list[Pieces]:
-        """Each text or pair cut to `length` pieces, from the end of the longer one."""
+    def pieces(self, texts: Sequence[Text], length: int, cut: str = "right") -> list[Pieces]:
+        """Each text or pair cut to `length` pieces, at that side of the longer one."""
         special = set(self.tokenizer.all_special_ids)
         return [
             Pieces(
@@ -84,8 +94,19 @@ class Pretrained:
                 np.array(own.type_ids, np.int8),
                 not special.issuperset(own.ids),
             )
-            for own in self._cutter(length).encode_batch_fast(list(texts))
+            for own in self._cutter(length, cut).encode_batch_fast(list(texts))
         ]
+
+    def windows(self, pairs: Sequence[tuple[str, str]], length: int) -> list[list[Encoding]]:
+        """Each pair as inputs that hold the end of its first text, and overlap in the second."""
+        length = self.fitting(length)
+        ends = self._cutter(max(length // 4, 4), "left").encode_batch([own for own, _ in pairs])
+        starts = (min((a for a, b in own.offsets if b), default=0) for own in ends)
+        cut = [
+            (first[start:], second) for (first, second), start in zip(pairs, starts, strict=True)
+        ]
+        encodings = self._cutter(length, "right", overlap=length // 3).encode_batch(cut)
+        return [[own, *own.overflowing] for own in encodings]
 
     def run(self, inputs: Sequence[Pieces]) -> tuple[Any, torch.Tensor]:
         """The network's output for one batch, and the mask of its real pieces."""
@@ -95,16 +116,24 @@ class Pretrained:
             arguments["token_type_ids"] = batching.padded([own.segments for own in inputs])[0]
         return self.network(**arguments), mask
 
-    def _cutter(self, length: int) -> Tokenizer:
-        """A copy for each length, since that is a setting of the tokenizer and threads share it."""
-        if length not in self._cutters:
+    def fitting(self, length: int) -> int:
+        """No more than the network can read. RoBERTa's positions start after its padding's."""
+        padding = getattr(getattr(self.network.base_model, "embeddings", None), "padding_idx", -1)
+        positions = self.network.config.max_position_embeddings - padding - 1
+        return min(length, positions, self.tokenizer.model_max_length)
+
+    def _cutter(self, length: int, side: str, overlap: int = 0) -> Tokenizer:
+        """A copy for each way to cut, since a tokenizer holds that and threads share it."""
+        if (key := (length, side, overlap)) not in self._cutters:
             own = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
             own.no_padding()
-            positions = self.network.config.max_position_embeddings
-            own.enable_truncation(min(length, positions, self.tokenizer.model_max_length))
+            strategy = "only_second" if overlap else "longest_first"
+            own.enable_truncation(
+                self.fitting(length), stride=overlap, strategy=strategy, direction=side
+            )
             own.encode_special_tokens = True  # "[SEP]" in an abstract is only text
-            self._cutters[length] = own
-        return self._cutters[length]
+            self._cutters[key] = own
+        return self._cutters[key]
 
 
 @contextmanager

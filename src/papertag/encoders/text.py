@@ -63,9 +63,14 @@ class TextEncoder:
     def joined(self, heading: str | None, body: str | None) -> Text:
         """A title and its abstract, or a name and its definition, as one input."""
         parts = [own for own in (heading, body) if own and not own.isspace()]
+        if not any(map(has_word, parts)):
+            return ""
         if len(parts) == 2 and self.usage.separator:
             return self.usage.paper_prefix + parts[0], parts[1]
-        return self.usage.paper_prefix + " ".join(parts) if parts else ""
+        return self.usage.paper_prefix + " ".join(parts)
+
+    def query_text(self, text: str) -> str:
+        return self.usage.query_prefix + text if has_word(text) else ""
 
     def paper_texts(self, papers: Corpus) -> list[Text]:
         return [self.joined(*own) for own in frame_of(papers)["title", "abstract"].iter_rows()]
@@ -103,5 +108,9 @@ class TextEncoder:
     def query_vectors(
         self, texts: Sequence[str], length: int, mixed_precision: bool = False
     ) -> np.ndarray:
-        queries = [own.strip() and self.usage.query_prefix + own for own in texts]
-        return self.vectors(queries, length, mixed_precision)
+        return self.vectors(list(map(self.query_text, texts)), length, mixed_precision)
+
+
+def has_word(text: str) -> bool:
+    """An encoder knows punctuation too, but a vector of that alone means nothing."""
+    return any(map(str.isalnum, text))

@@ -1,6 +1,7 @@
 """How an encoder wants to be read: as its folder records it, or as its authors say."""
 
 import json
+import logging
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -9,8 +10,11 @@ from typing import Any
 from papertag.core.errors import PapertagError
 from papertag.core.settings import Settings, one_of
 
+log = logging.getLogger(__name__)
+
 POOLING_FILE = "1_Pooling/config.json"  # sentence-transformers' own, which it reads too
 USAGE_FILE = "papertag.json"
+INSTRUCTIONS_FILE = "instructions.json"
 FORMAT_VERSION = 1
 
 _FIRST = "pooling_mode_cls_token"
@@ -55,9 +59,18 @@ def recorded(folder: Path, name: str) -> dict[str, Any]:
     if (config := document(folder, POOLING_FILE, name)) is not None:
         is_first = config.get(_FIRST) or config.get("pooling_mode") == "cls"
         found["pooling"] = "first" if is_first else "mean"
+        is_mean = config.get("pooling_mode_mean_tokens") or config.get("pooling_mode") == "mean"
+        modules = folder / "modules.json"
+        if not (is_first or is_mean) or (modules.exists() and b"Dense" in modules.read_bytes()):
+            cause = "has a pooling or a last layer that papertag lacks"
+            log.warning("%s %s, so its vectors differ from its authors'.", name, cause)
     if (own := document(folder, USAGE_FILE, name)) is not None:
-        if own.pop("format", None) != FORMAT_VERSION:
+        if own.pop("format", FORMAT_VERSION) != FORMAT_VERSION:
             raise PapertagError(f"the encoder {name!r} has a newer format. Upgrade papertag")
+        try:
+            Usage().changed(own)
+        except PapertagError as error:
+            raise PapertagError(f"the encoder {name!r} has a bad {USAGE_FILE}: {error}") from error
         found |= own
     return found
 

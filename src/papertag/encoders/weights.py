@@ -15,7 +15,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 def to_state(network: nn.Module) -> State:
-    return {_stored(name): own.cpu().numpy() for name, own in network.state_dict().items()}
+    return {_stored(name): own.cpu().numpy().copy() for name, own in network.state_dict().items()}
 
 
 def from_state(build: Callable[[], Network], state: State) -> Network:

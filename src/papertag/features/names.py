@@ -12,11 +12,11 @@ import polars as pl
 
 from papertag.core.rows import Rows
 from papertag.core.tables import Floats, Keys, Tables
-from papertag.core.vocabulary import Vocabulary, frame_of
+from papertag.core.vocabulary import NAMES, Vocabulary, frame_of
 from papertag.features.keys import KeyCounter, KeyLists, KeyTable, joined
 from papertag.features.products import best_products, dots_at, heads
 from papertag.features.tfidf import smooth_idf
-from papertag.features.words import Words
+from papertag.features.words import FILLERS, Words
 
 LONGEST_PHRASE = 6  # words; a longer name can only be covered in part
 SYNONYM = 0.5  # the mark of a synonym in `NameIndex.labels`, where a name has 1
@@ -48,9 +48,9 @@ class NameIndex(Tables):
     name_lengths: Annotated[Floats, "labels"]
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, language: str) -> Self:
+    def of(cls, vocabulary: Vocabulary, language: str, fillers: str = FILLERS) -> Self:
         names = all_names(vocabulary)
-        words = Words(names["name"], language)
+        words = Words(names["name"], language, fillers)
         table = KeyTable()
         names = names.with_columns(
             row=np.arange(len(names)),
@@ -139,8 +139,7 @@ def phrase_keys(stems: KeyLists) -> np.ndarray:
 def all_names(vocabulary: Vocabulary) -> pl.DataFrame:
     """Every name and synonym, first without and then with any qualifier in brackets."""
     frame = frame_of(vocabulary).with_row_index("label")
-    translations = pl.col("names").list.eval(pl.element().struct["name"])
-    kinds = [(pl.concat_list("name", translations), 1.0), (pl.col("synonyms"), SYNONYM)]
+    kinds = [(NAMES, 1.0), (pl.col("synonyms"), SYNONYM)]
     names = pl.concat(frame.select("label", name=lists, mark=mark) for lists, mark in kinds)
     names = names.explode("name").drop_nulls()
     bare = names.with_columns(pl.col("name").str.replace(r"(\S) +\([^()]*\)$", "${1}"))

@@ -7,7 +7,7 @@ import polars as pl
 
 from papertag.core.corpus import Corpus
 from papertag.core.rows import Rows
-from papertag.core.vocabulary import Vocabulary, frame_of
+from papertag.core.vocabulary import NAMES, Vocabulary, frame_of
 from papertag.features.bm25 import Bm25
 from papertag.features.names import NameIndex
 from papertag.features.products import best_products, best_sums, heads, values_at
@@ -17,8 +17,7 @@ from papertag.features.words import Words
 class Shortlist:
     def __init__(self, vocabulary: Vocabulary, language: str) -> None:
         self._language, self._names = language, NameIndex.of(vocabulary, language)
-        translations = pl.col("names").list.eval(pl.element().struct["name"])
-        parts = pl.concat_list("name", translations, "synonyms", "description")
+        parts = pl.concat_list(NAMES, "synonyms", "description")
         parts = parts.list.unique(maintain_order=True).list.join(" ")
         self._bm25 = Bm25.of(
             [Words(frame_of(vocabulary).select(parts).to_series(), language).stems]

@@ -20,15 +20,16 @@ _GRAM_LENGTH = 4
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 # Dropped so that "cancer of the lung" meets "lung cancer". "A" stays, for "vitamin A".
-_FILLERS = "of the and in for with to on by der die das des dem den und von für im zur zum"
+ENGLISH_FILLERS = "of the and in for with to on by"
+FILLERS = f"{ENGLISH_FILLERS} der die das des dem den und von für im zur zum"
 
 
 class Words:
     """The words of some texts, without fillers. Every `KeyLists` here has a list for each text."""
 
-    def __init__(self, texts: pl.Series, language: str) -> None:
+    def __init__(self, texts: pl.Series, language: str, fillers: str = FILLERS) -> None:
         self._tokens = tokens = tokenise(texts)
-        kept = _fillers().find(tokens.words.keys) < 0
+        kept = _table_of(fillers).find(tokens.words.keys) < 0
         self._positions = np.flatnonzero(kept)
         self.exact = tokens.words.where(kept)
         table = KeyTable()
@@ -82,8 +83,8 @@ class Words:
 
 
 @cache
-def _fillers() -> KeyTable:
-    return KeyTable(hash_strings(_FILLERS.split()))
+def _table_of(words: str) -> KeyTable:
+    return KeyTable(hash_strings(words.split()))
 
 
 def _unaccented(words: list[str]) -> list[str]:

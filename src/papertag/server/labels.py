@@ -7,7 +7,14 @@ import numpy as np
 import polars as pl
 
 from papertag.core import taxonomy
-from papertag.core.vocabulary import Vocabulary, display_names, frame_of, parents_of, positions_of
+from papertag.core.vocabulary import (
+    TRANSLATIONS,
+    Vocabulary,
+    display_names,
+    frame_of,
+    parents_of,
+    positions_of,
+)
 
 _LAST_CHARACTER = "\U0010ffff"
 _STROKED = {"Ø": "O", "Ł": "L", "Đ": "D", "Æ": "AE", "Œ": "OE"}  # which Unicode does not split
@@ -91,8 +98,7 @@ class _Sorted:
 def _entries(frame: pl.DataFrame) -> pl.DataFrame:
     """Names come before translations and those before synonyms, and short ones before long."""
     labels = frame.with_row_index("label").filter(~pl.col("retired"))
-    translations = pl.col("names").list.eval(pl.element().struct["name"])
-    kinds = (pl.concat_list("name"), translations, pl.col("synonyms"))
+    kinds = (pl.concat_list("name"), TRANSLATIONS, pl.col("synonyms"))
     parts = (labels.select("label", text=texts, kind=kind) for kind, texts in enumerate(kinds))
     entries = pl.concat(parts).explode("text").drop_nulls()
     return entries.sort("kind", pl.col("text").str.len_chars(), "label", "text").rechunk()

@@ -130,9 +130,8 @@ class Names:
     """Names and synonyms, each filed under its rarest word, so that a text meets few of them."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        translations = pl.col("names").list.eval(pl.element().struct["name"])
         name = pl.coalesce(pl.col("name").replace("", None), "id")  # keywords are their own ids
-        spellings = pl.concat_list(name, translations, "synonyms")
+        spellings = pl.concat_list(name, vocabularies.TRANSLATIONS, "synonyms")
         frame = vocabularies.frame_of(vocabulary).select(name=spellings).with_row_index("label")
         frame = frame.explode("name").drop_nulls()
         names = _words(frame["name"])

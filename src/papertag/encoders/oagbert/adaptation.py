@@ -25,7 +25,7 @@ from papertag.encoders.origin import Origin
 
 log = logging.getLogger(__name__)
 
-_ONE_HELD_OUT_IN, _MOST_HELD_OUT = 20, 500
+_MOST_HELD_OUT = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ def adapt(
     if not layouts:
         raise PapertagError("none of the papers has a word that the encoder knows")
     shuffled = [layouts[n] for n in np.random.default_rng(seed).permutation(len(layouts))]
-    count = min(len(layouts) // _ONE_HELD_OUT_IN, _MOST_HELD_OUT)
+    count = loop.held_out_count(len(layouts), _MOST_HELD_OUT)
     held_out, examples = shuffled[:count], shuffled[count:]
     log.info("Adapting %s to %s.", start.name, counted(len(layouts), "paper"))
 

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 MARGIN = 1.0
 _COSINE_SCALE = 20.0
-_ONE_HELD_OUT_IN, _MOST_HELD_OUT = 20, 192
+_MOST_HELD_OUT = 192
 _TOKENS_PADDED_TOGETHER = {"cpu": 1024}
 
 # Of the vectors of queries, positives and negatives, and the marks of `Triples.related`.
@@ -43,7 +43,7 @@ def triplet_loss(vectors: torch.Tensor, related: object = None) -> torch.Tensor:
 def dot_loss(vectors: torch.Tensor, related: np.ndarray) -> torch.Tensor:
     """Each query must pick its positive from all the batch's positives and negatives."""
     logits = vectors[0] @ vectors[1:].flatten(0, 1).T
-    is_own = np.eye(*related.shape, dtype=bool)
+    is_own = np.eye(*related.shape) > 0
     logits = logits.masked_fill(devices.tensor(related & ~is_own), -torch.inf)
     return -logits.log_softmax(dim=1).diagonal().mean()
 
@@ -120,12 +120,16 @@ class _Course:
         self.batch_size = lesson.settings.batch_size
         numbers, first = np.unique(triples.rows), len(lesson.papers)
         texts = encoder.paper_texts(lesson.papers[numbers[numbers < first]])
-        texts += [encoder.joined(*triples.others[n - first]) for n in numbers[numbers >= first]]
+        for own in (triples.others[n - first] for n in numbers[numbers >= first]):
+            texts.append(encoder.query_text(own) if isinstance(own, str) else encoder.joined(*own))
         inputs = encoder.pieces(texts, lesson.settings.length)
         self.inputs: dict[int, Pieces] = dict(zip(numbers.tolist(), inputs, strict=True))
         readable = numbers[[own.is_readable for own in inputs]]
         rows = triples.rows[np.isin(triples.rows, readable).all(axis=1)]
-        count = min(len(rows) // _ONE_HELD_OUT_IN, _MOST_HELD_OUT)
+        if lost := len(triples.rows) - len(rows):
+            cause = "in which a text has no word that the encoder knows"
+            log.warning("Left out %s %s.", counted(lost, f"{self.factor} triple"), cause)
+        count = loop.held_out_count(len(rows), _MOST_HELD_OUT)
         is_held = np.isin(rows[:, 0], rows[:count, 0])  # the anchors came in random order
         self.held_out, self.learned = rows[is_held], rows[~is_held]
         self.lengths = sizes(inputs)[np.searchsorted(numbers, self.learned)].sum(axis=1)

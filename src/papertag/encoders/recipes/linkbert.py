@@ -22,7 +22,7 @@ from papertag.encoders.text import TextEncoder
 log = logging.getLogger(__name__)
 
 _PAIRS_PER_ANCHOR = 6
-_ONE_HELD_OUT_IN, _MOST_HELD_OUT = 20, 200
+_MOST_HELD_OUT = 200
 _PIECES_PER_WORD = 4 / 3
 
 
@@ -77,12 +77,14 @@ def teach(network: LinkBert, lesson: Lesson) -> None:
     anchors = lesson.anchors(segments.is_usable)
     if not segments.has_link.any():
         log.warning("No segment is from a linked paper: %s.", lesson.without_links())
-    count = min(len(anchors) // _ONE_HELD_OUT_IN, _MOST_HELD_OUT)
+    count = loop.held_out_count(len(anchors), _MOST_HELD_OUT)
     held_out, (inputs, relations) = (
         examples(network.reader, segments, own, lesson) for own in np.split(anchors, [count])
     )
-    if not inputs:
-        raise PapertagError("linkbert needs papers of two words or more that are not all linked")
+    if not any(own.is_readable for own in inputs):
+        raise PapertagError(
+            "linkbert needs unlinked papers too, of two words or more that the encoder knows"
+        )
     log.info("Drew %s of segments.", counted(len(inputs), "pair"))
 
     def loss(chosen: np.ndarray, random: np.random.Generator) -> torch.Tensor:

@@ -8,7 +8,7 @@ from papertag.core import corpus, vocabulary
 from papertag.core.errors import PapertagError
 from papertag.core.paper import Paper
 from papertag.encoders.recipes.lesson import Lesson
-from papertag.encoders.recipes.triples import Triples, marked, outsider, row, table
+from papertag.encoders.recipes.triples import Other, Triples, marked, outsider, row, table
 from papertag.features.bm25 import Bm25
 from papertag.features.words import Words
 
@@ -29,18 +29,20 @@ def by_search(lesson: Lesson) -> Triples:
     index = Bm25.of(stems)
     shown = index.best(index.terms(Words(pl.Series(queries), "english").stems), _SHOWN).to_scipy()
     texts = corpus.frame_of(lesson.papers)["abstract"]
-    others: list[tuple[str | None, str | None]] = [(query, None) for query in queries]
+    others: list[Other] = list(queries)
     papers, triples, pool = [*range(first), *sources], [], np.flatnonzero(lesson.has_text)
     for number, (source, is_body) in enumerate(zip(sources, bodies, strict=True)):
         barred = np.array([source])
         hard = outsider(row(shown, number), barred, lesson.random)
-        pair = [source, outsider(pool, barred, lesson.random) if hard is None else hard]
+        negative = outsider(pool, barred, lesson.random) if hard is None else hard
+        assert negative is not None
+        pair = [int(source), negative]
         for place, paper in enumerate(pair):
-            if is_body and texts[int(paper)]:  # or else a title would give the negative away
+            if is_body and texts[paper]:  # or else a title would give the negative away
                 pair[place] = len(papers)
                 papers.append(paper)
-                others.append((None, texts[int(paper)]))
-        triples.append((first + number, *pair))
+                others.append((None, texts[paper]))
+        triples.append((first + number, pair[0], pair[1]))
     paper_of = np.array(papers)
 
     def related(asked: np.ndarray, found: np.ndarray) -> np.ndarray:
@@ -105,8 +107,9 @@ def by_shared_label(lesson: Lesson) -> Triples | None:
         for _ in range(_TOPICS_PER_ANCHOR):
             negative = outsider(row(holders, random.choice(own[1:] or own)), alike, random)
             negative = outsider(pool, alike, random) if negative is None else negative
-            if negative is not None:
-                triples.append((paper, outsider(alike, np.array([paper]), random), negative))
+            positive = outsider(alike, np.array([paper]), random)
+            if positive is not None and negative is not None:
+                triples.append((paper, positive, negative))
 
     def related(papers: np.ndarray, found: np.ndarray) -> np.ndarray:
         return marked(holders, finest[papers], found)

@@ -12,6 +12,7 @@ PER_ANCHOR, HARD_PER_ANCHOR = 5, 2
 _GUESSES = 8
 
 Triple = tuple[int, int, int]
+Other = str | tuple[str | None, str | None]  # a search, or a heading and a body
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Triples:
     rows: np.ndarray
     # Marks the candidates (columns) that suit a query (rows), and must not count as negatives.
     related: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    others: Sequence[tuple[str | None, str | None]] = ()  # a heading and a body each
+    others: Sequence[Other] = ()
 
 
 def table(triples: Iterable[Triple]) -> np.ndarray:

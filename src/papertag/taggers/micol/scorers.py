@@ -44,9 +44,7 @@ class CrossEncoder(nn.Module):
 
     def pieces(self, texts: Sequence[str], length: int) -> list[Pieces]:
         """Short enough that any two fit the network."""
-        positions = self.network.config.max_position_embeddings
-        room = min(positions, self.model.tokenizer.model_max_length) // 2
-        return self.model.pieces(texts, min(length, room))
+        return self.model.pieces(texts, self.model.fitting(2 * length) // 2)
 
     def forward(self, firsts: Texts, seconds: Texts) -> torch.Tensor:
         output, _ = self.model.run(list(map(joined, firsts, seconds)))

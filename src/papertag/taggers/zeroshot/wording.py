@@ -9,7 +9,7 @@ from papertag.core import corpus
 from papertag.core.corpus import WHOLE_TEXT, Corpus
 from papertag.core.paper import Entity
 from papertag.core.rows import Rows
-from papertag.core.vocabulary import Vocabulary, frame_of
+from papertag.core.vocabulary import NAMES, Vocabulary, frame_of
 from papertag.features.bm25 import Bm25
 from papertag.features.keys import KeyTable
 from papertag.features.names import Mentions, NameIndex
@@ -168,7 +168,6 @@ def texts_of(papers: Corpus) -> pl.Series:
 
 
 def _label_texts(labels: pl.DataFrame) -> pl.Series:
-    translations = pl.col("names").list.eval(pl.element().struct["name"])
-    names = pl.concat_list("name", translations, "synonyms").list.unique(maintain_order=True)
+    names = pl.concat_list(NAMES, "synonyms").list.unique(maintain_order=True)
     parts = names.list.join(" "), pl.col("description")
     return labels.select(pl.concat_str(*parts, separator=" ", ignore_nulls=True)).to_series()
