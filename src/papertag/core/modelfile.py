@@ -35,7 +35,8 @@ class Kind(NamedTuple):
 
 MODEL = Kind("model", "model", "a tagging model", "train")
 INDEX = Kind("index", "index", "a search index", "index")
-_KINDS = {kind.key: kind for kind in (MODEL, INDEX)}
+ANSWERER = Kind("qa", "model", "a question-answering model", "qa train")
+_KINDS = {kind.key: kind for kind in (MODEL, INDEX, ANSWERER)}
 
 
 def write_state(path: str | os.PathLike[str], state: State, kind: Kind = MODEL) -> None:

@@ -119,6 +119,12 @@ def opened(
         log.warning("Skipped %s. The first was in %s", count, source.first_fault)
 
 
+def read_lines(path: PathLike, encoding: str) -> list[str]:
+    """Those of a plain text that are not blank."""
+    with opened(located(path, encoding), Options(encoding=encoding)) as source:
+        return [line for _, line in source.lines() if line.strip()]
+
+
 def located(path: PathLike, encoding: str) -> Path | None:
     """An input's path, or None for standard input. Refuses what could never be read."""
     try:
