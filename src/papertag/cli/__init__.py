@@ -23,6 +23,7 @@ from papertag.cli import (
     fetch,
     files,
     model,
+    qa,
     reviewers,
     search,
     serve,
@@ -85,7 +86,16 @@ for command in (
 for name, purpose, members in (
     ("fetch", "Download papers from OpenAlex or PubMed.", (fetch.openalex, fetch.pubmed)),
     ("encoder", "Adapt a pretrained encoder to your papers.", (encoder.train,)),
-    ("reviewers", "Match reviewers to submissions.", (reviewers.score, reviewers.assign)),
+    (
+        "reviewers",
+        "Match reviewers to submissions.",
+        (reviewers.score, reviewers.assign, reviewers.evaluate),
+    ),
+    (
+        "qa",
+        "Answer questions, with a knowledge graph or from papers.",
+        (qa.train, qa.pretrain, qa.evaluate, qa.answer),
+    ),
 ):
     app.add_typer(group := typer.Typer(no_args_is_help=True), name=name, help=purpose)
     for member in members:

@@ -13,14 +13,20 @@ from papertag.core.errors import counted, some
 
 
 def info(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A trained model, or an index.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A trained model of any kind, or an index.")
+    ],
     as_json: options.Json = False,
 ) -> None:
     """Show how a model was trained, or what an index holds."""
     from papertag.core import modelfile
 
-    is_index = modelfile.kind_of(model) == modelfile.INDEX
-    facts = (papertag.load_index(model) if is_index else papertag.load(model)).info()
+    loaders = {
+        modelfile.MODEL: "load",
+        modelfile.INDEX: "load_index",
+        modelfile.ANSWERER: "load_qa",
+    }
+    facts = getattr(papertag, loaders[modelfile.kind_of(model)])(model).info()
     if as_json:
         reports.show_json(facts)
     else:

@@ -1,0 +1,1 @@
+"""Answering questions: by choosing, with a knowledge graph, or by quoting a text."""

@@ -1,0 +1,73 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests import quick
+
+SMALL = "--encoder encoder --set epochs=1 --set width=8 --set fused_layers=2"
+
+
+@pytest.fixture
+def asked(files):
+    Path("encoder").symlink_to(quick.encoder())
+    Path("graph.csv").write_text("head,relation,tail\nbotany,studies,w0x0\nw0x0,near,ecology\n")
+    Path("text.txt").write_text("botany w0x0\n\necology\n")
+    lines = {
+        "choose": {"id": "c", "question": "botany?", "choices": ["w0x0", "w1x0"], "answer": 0},
+        "quote": {"id": "q", "question": "what?", "passage": "botany", "answer": "botany"},
+    }
+    for name, line in lines.items():
+        Path(f"{name}.jsonl").write_text(json.dumps(line))
+
+
+def test_from_pre_training_to_an_answer(asked, run, monkeypatch):
+    run(f"qa pretrain papers.jsonl --text text.txt --graph graph.csv {SMALL} --out p")
+    run("qa train choose.jsonl --start p --set epochs=9 --set graph_learning_rate=0.02 --out m")
+    facts = json.loads(run("info m --json").out)
+    assert (facts["method"], facts["graph"]["edges"]) == ("greaselm", 2)
+    assert json.loads(run("qa evaluate m choose.jsonl --json").out)["accuracy"] == 1
+    assert "1.000" in run("qa evaluate m choose.jsonl").out
+    line = json.loads(run("qa answer m choose.jsonl").out)
+    assert (list(line), line["answer"]) == (["id", "answer", "probabilities", "paths"], "w0x0")
+    assert "not a tagging model" in run("tag m papers.jsonl", 2).err
+    assert "has no choices" in run("qa answer m quote.jsonl", 2).err
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert (
+        "  [red]w1x0" in run("qa answer m --question botany --choice w0x0 --choice [red]w1x0").out
+    )
+
+
+def test_quoting_from_a_passage_and_from_an_index(asked, run):
+    run("qa train quote.jsonl --encoder encoder --set epochs=1 --out m")
+    assert json.loads(run("qa evaluate m quote.jsonl --json").out).keys() == {
+        "questions",
+        "f1",
+        "exact_match",
+    }
+    assert "Give one, or an index" in run("qa answer m --question pollen", 2).err
+    run("index papers.jsonl --encoder none --out i")
+    line = json.loads(run("qa answer m --question pollen --index i --top 2").out)
+    assert [own["paper"][:6] for own in line["quotes"]] == ["botany"] * 2
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train choose.jsonl quote.jsonl --out m", "question q has no choices"),
+        ("train quote.jsonl --graph graph.csv --out m", "with no graph"),
+        ("train choose.jsonl --graph graph.csv --encoder encoder --out m", "has only 2 layers"),
+        ("train choose.jsonl --set width=7 --out m", "a multiple of 4"),
+        ("train choose.jsonl --out choose.jsonl", "among the inputs"),
+        ("train papers.jsonl --out m", 'line 1: "question" is missing'),
+        ("pretrain --graph graph.csv --out m", "name the papers"),
+        ("answer absent.papertag choose.jsonl", "no such file"),
+        ("answer graph.csv choose.jsonl", "not a papertag model"),
+        ("answer m", "or one --question"),
+        ("answer m choose.jsonl --choice a", "go with --question"),
+        ("answer m --question what --choice a", "from 2 to 100 choices"),
+    ],
+)
+def test_mistakes_are_named(asked, run, line, message):
+    assert message in run(f"qa {line}", 2).err

@@ -1,0 +1,112 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+
+import papertag
+from papertag import KnowledgeGraph, Paper, PapertagError
+from papertag.api.answerer import method_of
+from papertag.encoders.devices import seeded
+from papertag.encoders.origin import Origin
+from papertag.qa import links
+from papertag.qa.dragon import Dragon, Pretraining, segments
+from papertag.qa.retrieval import Subgraph
+from papertag.qa.settings import DragonSettings
+from tests import quick
+from tests.qa.conftest import ASKED, QUESTIONS, SMALL
+
+CLIQUES = KnowledgeGraph((a, "near", b) for a, b in combinations(ASKED, 2) if a[1] == b[1])
+TEXTS = [" ".join(ASKED[first : first + 16]) for first in range(32)]
+SCORERS = ["distmult", "transe", "rotate"]
+
+
+def chain(edges):
+    rows = np.column_stack([np.arange(edges), np.zeros(edges, int), 1 + np.arange(edges)])
+    return Subgraph(np.arange(edges + 1), np.zeros(edges + 1, np.int8), rows)
+
+
+def test_targets_are_edges_between_entities_and_most_leave_the_input():
+    subgraphs = [chain(6), chain(40), chain(2000)]
+    left, targets = links.hide(subgraphs, np.random.default_rng(0))
+    assert len(targets.edges) == 0 + 6 + 100
+    first = 3 + 7 + 41  # the interaction nodes, then the entities of two subgraphs
+    hidden = {tuple(own) for own in targets.edges[6:] - [first, 0, first]}
+    gone = set(map(tuple, subgraphs[2].edges)) - set(map(tuple, left[2].edges))
+    assert gone < hidden < set(map(tuple, subgraphs[2].edges))
+    assert len(gone) == pytest.approx(90, abs=8)
+    assert targets.others.shape == (106, 64)
+    assert set(targets.others[:6].ravel()) <= set(range(3 + 7, first))
+
+
+@pytest.mark.parametrize(("edges", "expected"), [(40, np.log(2)), (6, 0)])
+def test_with_all_scores_zero_the_loss_is_ln_2_and_the_regulariser(edges, expected):
+    head, (_, targets) = (
+        links.LinkHead(1, 8, "distmult"),
+        links.hide([chain(edges)], np.random.default_rng(0)),
+    )
+    regulariser = 0.01 * head.relations.square().mean().item()
+    loss = head.loss(torch.zeros(edges + 2, 8), targets)
+    assert loss.item() == pytest.approx(expected + regulariser)
+
+
+@pytest.mark.parametrize(
+    ("scorer", "relation", "expected"),
+    [
+        ("distmult", [1, 2, 3, 4], (1 * 1 * 2 + 2 * 2 * 1) / 2),
+        ("transe", [1, -1, 0, 2], 6 - 6 * 2 / 2),
+        ("rotate", [np.pi / 2, 0], 6 - 6 * np.linalg.norm([2, 1, 1, 0]) / 2),
+    ],
+)
+def test_the_scorers_follow_their_formulas(scorer, relation, expected):
+    head, relation, tail = (
+        torch.tensor(own).float() for own in ([1, 2, 0, 0], relation, [2, 1, 0, 0])
+    )
+    assert links.LinkHead(1, 4, scorer).scores(head, relation, tail) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scorer", SCORERS)
+def test_each_loss_reaches_the_other_side(scorer):
+    settings = DragonSettings(**SMALL, scorer=scorer)
+    with seeded(0):
+        dragon = Dragon.new(Origin.find(quick.encoder()), CLIQUES, settings)
+        network = Pretraining(dragon.backbone, settings)
+    subgraphs = network.grounding.subgraphs([(TEXTS[0], "")])
+    words, edges = network.losses(
+        network.model.pieces(TEXTS[:1], 32), subgraphs, np.random.default_rng(0)
+    )
+    graph_layer, embeddings = network.fusion.layers[0], network.encoder.get_input_embeddings()
+    assert torch.autograd.grad(words, graph_layer.of_nodes.weight, retain_graph=True)[0].any()
+    assert torch.autograd.grad(edges, embeddings.weight)[0].any()
+
+
+def test_pre_training_learns_both_and_training_starts_from_its_file(tmp_path, caplog):
+    caplog.set_level("INFO")
+    settings = SMALL | {"epochs": 6, "learning_rate": 0.002, "graph_learning_rate": 0.01}
+    texts = [*TEXTS, *(Paper("1", own) for own in TEXTS)]
+    pretrained = papertag.pretrain_qa(texts, CLIQUES, encoder=quick.encoder(), settings=settings)
+    changes = [own.args for own in caplog.records if "held-out loss" in own.msg]
+    assert [after < before for _, before, after in changes] == [True, True]
+    pretrained.save(tmp_path / "start")
+    start = papertag.load_qa(tmp_path / "start")
+    still = {"epochs": 1, "learning_rate": 0, "graph_learning_rate": 0}
+    trained = papertag.train_qa(QUESTIONS[:8], start=start, settings=still)
+    before, after = (method_of(own).backbone for own in (pretrained, trained))
+    assert torch.equal(before.fusion.exchange[0].weight, after.fusion.exchange[0].weight)
+    assert torch.equal(
+        *(own.model.network.get_input_embeddings().weight for own in (before, after))
+    )
+    with pytest.raises(PapertagError, match="only pre-trained"):
+        start.answer(QUESTIONS)
+    with pytest.raises(PapertagError, match="pre-trained with width=16"):
+        papertag.train_qa(QUESTIONS, start=start, settings={"width": 32})
+
+
+def test_segments_keep_every_word_and_break_at_sentences():
+    found = segments(["A b. C d e! F g h i j k\nL", " ", "M"], words=4)
+    assert list(found) == ["A b.", "C d e!", "F g h i", "j k L", "M"]
+
+
+def test_texts_past_the_budget_are_counted(caplog):
+    papertag.pretrain_qa(TEXTS, CLIQUES, encoder=quick.encoder(), settings=SMALL | {"budget": 32})
+    assert "leaves 30 of 32 texts unread" in caplog.text
