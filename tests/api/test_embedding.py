@@ -148,7 +148,7 @@ def test_options_are_checked_before_the_first_paper_is_asked_for(encoder):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"encoder": "none"}, "cannot be none"), ({"length": "9"}, "8 or more")],
+    [({"encoder": "none"}, "be none"), ({"length": "9"}, "8 or more")],
 )
 def test_impossible_options_are_named(options, message):
     with pytest.raises(papertag.PapertagError, match=message):

@@ -119,6 +119,8 @@ class GreaseLm:
         loop.train(nn.ModuleDict({k: own for k, own in parts.items() if own}), task, settings, seed)
         if first >= _FEWEST_TO_CALIBRATE:
             self._calibrate(self.logits(choices[:first], settings.mixed_precision), right[:first])
+        if backbone.grounding:
+            backbone.grounding.forget()
 
     def answer(self, questions: Sequence[Question], explain: bool) -> list[Answer]:
         choices, answers = self.read(questions), []

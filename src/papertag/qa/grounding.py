@@ -46,6 +46,10 @@ class Grounding:
             self._vectors.update(zip(new, vectors, strict=True))
         return found
 
+    def forget(self) -> None:
+        """After training with rough vectors, so that the model answers as its file will."""
+        self._vectors.clear()
+
     def batch(self, subgraphs: Sequence[Subgraph]) -> Graphs:
         """Vectors are scaled to entries of about 1, as a layer expects its input."""
         rows = [self._vectors[entity] for own in subgraphs for entity in own.entities.tolist()]
