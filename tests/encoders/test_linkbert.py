@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse as sp
+import torch
 
 from papertag import Corpus, Paper
 from papertag.encoders.devices import seeded
@@ -98,3 +99,12 @@ def test_it_learns_the_relations(model):
     linkbert.teach(network, Lesson(Corpus(papers), None, ["references"], settings, 0))
     pairs = [("botany", "botany"), ("botany", "astronomy"), ("botany", "ecology")]
     assert network.accuracy(model.pieces(pairs, 8), np.array(list(Relation))) == 1
+
+
+def test_a_new_head_starts_at_the_pieces_frequencies(model):
+    masking, inputs = Masking(model), model.pieces(["botany " * 9 + "ecology"], 16)
+    masking.start_at_frequencies(inputs)
+    shares = masking.head(torch.zeros(1, model.width)).softmax(dim=1)[0].tolist()
+    assert shares[inputs[0].ids[1]] / shares[inputs[0].ids[-2]] == pytest.approx(
+        9.1 / 1.1, rel=0.01
+    )

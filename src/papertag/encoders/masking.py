@@ -42,12 +42,21 @@ class Masking:
                 f"not this {network.config.model_type}"
             )
         self.head: nn.Module = head
+        self._output = network.get_output_embeddings()
         self._mask, self._pieces = tokenizer.mask_token_id, len(tokenizer)
         self._is_plain = ~np.isin(np.arange(self._pieces), tokenizer.all_special_ids)
         self._starts_word = _word_starts(model) | (not whole_words)
         kinds = "".join(network.config.architectures or ())
         is_trained = "MaskedLM" in kinds or "PreTraining" in kinds
         self.rates = {} if is_trained else {"head": NEW_HEAD_RATE}
+
+    @torch.no_grad()
+    def start_at_frequencies(self, inputs: Sequence[Pieces]) -> None:
+        """So that a new head's first errors do not drown the other things to learn."""
+        if self.rates:
+            bias = self._output.bias
+            counts = np.bincount(np.concatenate([own.ids for own in inputs]), minlength=len(bias))
+            bias.copy_(torch.from_numpy(np.log((counts + 0.1) / counts.mean())))
 
     def hide(
         self, inputs: Sequence[Pieces], random: np.random.Generator

@@ -31,7 +31,7 @@ class RecipeSettings(LoopSettings):
     check_every: int = between(1, 10**9, default=200)
     length: int = between(8, 8192, default=256)  # word pieces read of an input
     anchors: int = between(1, 10**9, default=20_000)  # the most papers to draw examples for
-    budget: int = between(1, 10**15, default=3_000_000)  # word pieces read in the whole run
+    budget: int = between(1, 10**15, default=1_500_000)  # word pieces read in the whole run
 
 
 @dataclass(frozen=True)

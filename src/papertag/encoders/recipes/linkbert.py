@@ -29,7 +29,9 @@ _PIECES_PER_WORD = 4 / 3
 @dataclass(frozen=True, kw_only=True)
 class LinkBertSettings(RecipeSettings):
     learning_rate: float = between(0, 1, default=1e-4)
-    length: int = between(8, 8192, default=128)
+    # Many small steps, since comparing two segments is new to most encoders.
+    batch_size: int = between(1, 100_000, default=16)
+    length: int = between(8, 8192, default=64)
 
 
 class LinkBert(nn.Module):
@@ -86,6 +88,8 @@ def teach(network: LinkBert, lesson: Lesson) -> None:
             "linkbert needs unlinked papers too, of two words or more that the encoder knows"
         )
     log.info("Drew %s of segments.", counted(len(inputs), "pair"))
+
+    network.masking.start_at_frequencies(inputs)
 
     def loss(chosen: np.ndarray, random: np.random.Generator) -> torch.Tensor:
         return torch.add(*network.losses([inputs[n] for n in chosen], relations[chosen], random))
