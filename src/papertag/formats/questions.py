@@ -120,7 +120,7 @@ def _place(key: Any, labels: list[str], choices: list[Any], is_label: bool) -> i
         names += [texts] * (key in choices)
     elif not is_label:
         names.insert(len(names) * any(labels), texts)
-    for fold, among in product((str, str.casefold), names):
+    for fold, among in product((str.strip, str.casefold), names):  # first as it is written
         found = [n for n, own in enumerate(among) if fold(own) == fold(written)]
         if len({texts[n] for n in found}) == 1:
             return found[0]
