@@ -76,8 +76,8 @@ class Origin:
         contents = {
             str(n): np.frombuffer(own, np.uint8) for n, own in enumerate(self.files.values())
         }
-        named = {"name": self.name, "revision": self.revision, "usage": self.usage}
-        return {**named, "files": list(self.files), **contents}
+        named = {"name": self.name, "revision": self.revision, "files": list(self.files)}
+        return named | contents | ({"usage": self.usage} if self.usage else {})
 
     @classmethod
     def from_state(cls, state: State) -> Self:
