@@ -2,6 +2,7 @@
 
 import socket
 from dataclasses import replace
+from unittest import mock
 
 import psutil
 import pytest
@@ -138,6 +139,14 @@ def test_a_dead_address(model, works, out, monkeypatch):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(PapertagError, match=f"cannot reach {address}"):
             tag_shards(model, works, out=out, cluster=address)
+
+
+def test_a_client_that_fails_as_it_closes_hides_no_error(monkeypatch):
+    client = mock.Mock(**{"close.side_effect": RuntimeError, "nthreads.return_value": {}})
+    monkeypatch.setattr(clusters, "_client", lambda _: client)
+    with pytest.raises(PapertagError, match="lost"), clusters.connected("127.0.0.1:1", 1):
+        raise PapertagError("lost")
+    client.close.assert_called_once()
 
 
 def test_a_scheduler_that_goes_away(monkeypatch, caplog):

@@ -42,7 +42,7 @@ def connected(address: str, threads: int | None) -> Iterator[Runner]:
             address = stack.enter_context(local_cluster(workers)).scheduler_address
         # Dask would print tracebacks for the faults that are reported here.
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
-        client = stack.enter_context(_client(address))
+        stack.callback(_close, client := _client(address))
         if present := len(client.nthreads()):
             log.info("The cluster at %s has %s.", address, counted(present, "worker"))
         else:
@@ -82,6 +82,12 @@ def _client(address: str) -> Client:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise PapertagError(f"--cluster: cannot reach {address} ({error}). {advice}") from error
+
+
+def _close(client: Client) -> None:
+    """Dask may trip over its own timeout if the scheduler has gone, which was reported already."""
+    with suppress(OSError, RuntimeError):
+        client.close()
 
 
 class _DaskRunner(Runner):
