@@ -120,8 +120,9 @@ def _place(key: Any, labels: list[str], choices: list[Any], is_label: bool) -> i
         names += [texts] * (key in choices)
     elif not is_label:
         names.insert(len(names) * any(labels), texts)
-    for fold, among in product((str.strip, str.casefold), names):  # first as it is written
-        found = [n for n, own in enumerate(among) if fold(own) == fold(written)]
+    for is_exact, among in product((True, False), names):
+        alike = [n for n, own in enumerate(among) if own.casefold() == written.casefold()]
+        found = [n for n in alike if among[n] == written or not is_exact]
         if len({texts[n] for n in found}) == 1:
             return found[0]
     ways = f"the labels {', '.join(labels)}" if any(labels) else "counting from 0"
