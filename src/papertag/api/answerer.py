@@ -95,7 +95,8 @@ class Answerer:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. A file already there stays whole until the new one is."""
-        facts = {key: self.info()[key] for key in ("papertag", "method", "settings")}
+        info = self.info()
+        facts = {key: info[key] for key in ("papertag", "method", "settings")}
         modelfile.write_state(path, facts | {"model": self._method.state()}, modelfile.ANSWERER)
 
     def _check(self, questions: Sequence[Question], index: Index | None) -> None:

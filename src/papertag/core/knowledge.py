@@ -1,7 +1,6 @@
 """A knowledge graph: named entities, and typed edges between them."""
 
 from collections.abc import Iterable
-from typing import Self
 
 import numpy as np
 
@@ -39,20 +38,6 @@ class KnowledgeGraph:
         sizes = f"{len(self._entities):,} entities and {len(self._edges):,} edges"
         return f"<KnowledgeGraph of {sizes}>"
 
-    def _state(self) -> State:
-        entities = vocabularies.to_bytes(self._entities)
-        return {"entities": entities, "relations": self._relations, "edges": self._edges}
-
-    @classmethod
-    def _from_state(cls, state: State) -> Self:
-        graph = cls.__new__(cls)
-        graph._entities = vocabularies.from_bytes(stored.array(state, "entities", np.uint8))
-        graph._relations = list(map(str, state["relations"]))
-        graph._edges = stored.array(state, "edges", np.int32, None, 3)
-        limits = [len(graph._entities), len(graph._relations), len(graph._entities)]
-        stored.require(((graph._edges >= 0) & (graph._edges < limits)).all(), "an edge is stray")
-        return graph
-
 
 def parts_of(graph: KnowledgeGraph) -> tuple[Vocabulary, list[str], np.ndarray]:
     """The entities, the relations' names, and a row of three numbers for each edge."""
@@ -60,11 +45,18 @@ def parts_of(graph: KnowledgeGraph) -> tuple[Vocabulary, list[str], np.ndarray]:
 
 
 def to_state(graph: KnowledgeGraph) -> State:
-    return graph._state()
+    entities = vocabularies.to_bytes(graph._entities)
+    return {"entities": entities, "relations": graph._relations, "edges": graph._edges}
 
 
 def from_state(state: State) -> KnowledgeGraph:
-    return KnowledgeGraph._from_state(state)
+    graph = KnowledgeGraph.__new__(KnowledgeGraph)
+    graph._entities = vocabularies.from_bytes(stored.array(state, "entities", np.uint8))
+    graph._relations = list(map(str, state["relations"]))
+    graph._edges = stored.array(state, "edges", np.int32, None, 3)
+    limits = [len(graph._entities), len(graph._relations), len(graph._entities)]
+    stored.require(((graph._edges >= 0) & (graph._edges < limits)).all(), "an edge is stray")
+    return graph
 
 
 def _numbered(triples: Iterable[tuple[str, str, str]]) -> tuple[Vocabulary, list[str], np.ndarray]:

@@ -164,6 +164,10 @@ def spans(height: int) -> list[tuple[int, int]]:
     return [(first, min(first + _ROWS_AT_ONCE, height)) for first in firsts]
 
 
+def columns_of(matrix: sp.csr_array, row: int) -> np.ndarray:
+    return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+
+
 def gather(starts: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For the `chosen` lists laid end to end: their new starts, and their entries' old places."""
     firsts = starts[:-1][chosen]

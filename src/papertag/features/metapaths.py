@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from papertag.core.corpus import Corpus
-from papertag.core.rows import gather
+from papertag.core.rows import columns_of, gather
 from papertag.features.bags import metadata_keys, work_keys
 from papertag.features.keys import KeyLists, KeyTable, joined
 
@@ -68,7 +68,7 @@ class Links:
         return next(_pairs([self], np.random.default_rng(0)), None) is not None
 
     def partner(self, anchor: int, random: np.random.Generator) -> int | None:
-        nodes = _row(self.nodes, anchor)
+        nodes = columns_of(self.nodes, anchor)
         if len(nodes) < self.shared:
             return None
         if self.shared == 1:
@@ -78,16 +78,16 @@ class Links:
         largest, others = nodes[sizes.argmax()], np.delete(nodes, sizes.argmax())
         for _ in range(_GUESSES if sizes.sum() - sizes.max() > _CROWD else 0):
             guess = self._through(others, anchor, random)
-            if _among(_row(self.nodes, guess), nodes).sum() >= self.shared:
+            if _among(columns_of(self.nodes, guess), nodes).sum() >= self.shared:
                 return guess
         met = self.papers.indices[gather(self.papers.indptr, others)[1]]
         met, counts = np.unique(met[met != anchor], return_counts=True)
-        met = met[counts + _among(met, _row(self.papers, largest)) >= self.shared]
+        met = met[counts + _among(met, columns_of(self.papers, largest)) >= self.shared]
         return int(random.choice(met)) if len(met) else None
 
     def _through(self, nodes: np.ndarray, anchor: int, random: np.random.Generator) -> int:
         """Any of the nodes, then any other paper of that node."""
-        papers = _row(self.papers, nodes[random.integers(len(nodes))])
+        papers = columns_of(self.papers, nodes[random.integers(len(nodes))])
         while (partner := int(papers[random.integers(len(papers))])) == anchor:
             pass
         return partner
@@ -152,10 +152,6 @@ def _incidence(items: KeyLists) -> sp.csr_array:
 
 def _marks(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
     return sp.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
-
-
-def _row(matrix: sp.csr_array, row: int) -> np.ndarray:
-    return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
 
 
 def _among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:

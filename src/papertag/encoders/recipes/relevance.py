@@ -7,8 +7,9 @@ import scipy.sparse as sp
 from papertag.core import corpus, vocabulary
 from papertag.core.errors import PapertagError
 from papertag.core.paper import Paper
+from papertag.core.rows import columns_of
 from papertag.encoders.recipes.lesson import Lesson
-from papertag.encoders.recipes.triples import Other, Triples, marked, outsider, row, table
+from papertag.encoders.recipes.triples import Other, Triples, marked, outsider, table
 from papertag.features.bm25 import Bm25
 from papertag.features.words import Words
 
@@ -33,7 +34,7 @@ def by_search(lesson: Lesson) -> Triples:
     papers, triples, pool = [*range(first), *sources], [], np.flatnonzero(lesson.has_text)
     for number, (source, is_body) in enumerate(zip(sources, bodies, strict=True)):
         barred = np.array([source])
-        hard = outsider(row(shown, number), barred, lesson.random)
+        hard = outsider(columns_of(shown, number), barred, lesson.random)
         negative = outsider(pool, barred, lesson.random) if hard is None else hard
         assert negative is not None
         pair = [int(source), negative]
@@ -74,7 +75,7 @@ def by_label(lesson: Lesson) -> Triples | None:
     neighbours = (lesson.citations + lesson.citations.T).tocsr()
     pool, triples = np.unique(targets.indices), []
     for paper in lesson.anchors(np.diff(targets.indptr) > 0):
-        own, nearby = row(targets, paper), targets[row(neighbours, paper)].indices
+        own, nearby = columns_of(targets, paper), targets[columns_of(neighbours, paper)].indices
         for label in random.permutation(own)[:_TOPICS_PER_ANCHOR]:
             negative = outsider(nearby, own, random)
             negative = outsider(pool, own, random) if negative is None else negative
@@ -102,10 +103,10 @@ def by_shared_label(lesson: Lesson) -> Triples | None:
     holders = targets.T.tocsr()
     sizes, finest, triples = np.diff(holders.indptr), np.zeros(len(lesson.papers), int), []
     for paper in lesson.anchors(targets @ (sizes > 1) > 0):
-        own = sorted((n for n in row(targets, paper) if sizes[n] > 1), key=sizes.__getitem__)
-        finest[paper], alike = own[0], row(holders, own[0])
+        own = sorted((n for n in columns_of(targets, paper) if sizes[n] > 1), key=sizes.__getitem__)
+        finest[paper], alike = own[0], columns_of(holders, own[0])
         for _ in range(_TOPICS_PER_ANCHOR):
-            negative = outsider(row(holders, random.choice(own[1:] or own)), alike, random)
+            negative = outsider(columns_of(holders, random.choice(own[1:] or own)), alike, random)
             negative = outsider(pool, alike, random) if negative is None else negative
             positive = outsider(alike, np.array([paper]), random)
             if positive is not None and negative is not None:

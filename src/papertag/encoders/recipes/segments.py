@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from papertag.encoders.recipes.triples import outsider, row
+from papertag.core.rows import columns_of
+from papertag.encoders.recipes.triples import outsider
 
 
 class Relation(IntEnum):
@@ -33,10 +34,10 @@ class Segments:
     def partner(self, anchor: int, relation: Relation, random: np.random.Generator) -> int | None:
         """A cited paper is drawn the more often, the fewer papers cite it."""
         if relation == Relation.LINKED:
-            cited = row(self._links, anchor)
+            cited = columns_of(self._links, anchor)
             weights = 1 / self._in_degrees[cited]
             return int(random.choice(cited, p=weights / weights.sum()))
-        return outsider(self._pool, np.append(row(self._neighbours, anchor), anchor), random)
+        return outsider(self._pool, np.append(columns_of(self._neighbours, anchor), anchor), random)
 
     def draw(
         self, anchors: np.ndarray, count: int, random: np.random.Generator

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from papertag.core.rows import columns_of
 from papertag.encoders.recipes.lesson import Lesson
 
 PER_ANCHOR, HARD_PER_ANCHOR = 5, 2
@@ -30,10 +31,6 @@ def table(triples: Iterable[Triple]) -> np.ndarray:
     return np.array(list(triples), np.int64).reshape(-1, 3)
 
 
-def row(matrix: sp.csr_array, number: int) -> np.ndarray:
-    return matrix.indices[matrix.indptr[number] : matrix.indptr[number + 1]]
-
-
 def marked(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return matrix[rows][:, columns].toarray() > 0
 
@@ -52,9 +49,9 @@ def by_citation(lesson: Lesson) -> Triples:
     links, random, pool = lesson.citations, lesson.random, np.flatnonzero(lesson.has_text)
     triples = []
     for query in lesson.anchors(np.diff(links.indptr) > 0):
-        cited = row(links, query)
+        cited = columns_of(links, query)
         own = np.append(cited, query)
-        two_hops = np.setdiff1d(np.concatenate([row(links, paper) for paper in cited]), own)
+        two_hops = np.setdiff1d(np.concatenate([columns_of(links, paper) for paper in cited]), own)
         negatives = list(random.permutation(two_hops)[:HARD_PER_ANCHOR])
         near = np.append(own, two_hops)
         negatives += [outsider(pool, near, random) for _ in range(PER_ANCHOR - len(negatives))]
