@@ -12,8 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 import papertag
+from papertag.text.analyzer import Analyzer
+from papertag.text.names import NameIndex
 
 CORPORA = ["medline", "openalex", "cora", "tibsid"]
 THREADS = 2
@@ -58,6 +61,44 @@ def run(
 def precision_at_5(best_labels: Iterable[list[str]], papers: papertag.Corpus) -> float:
     pairs = zip(best_labels, papers, strict=True)
     return float(np.mean([len(set(best[:5]) & set(paper.labels)) / 5 for best, paper in pairs]))
+
+
+def precisions(
+    tagged: papertag.Suggestions, papers: papertag.Corpus, cutoffs: Sequence[int]
+) -> np.ndarray:
+    """A row for each cut-off and a column for each paper."""
+    results = np.zeros((len(cutoffs), len(papers)))
+    for column, (suggested, paper) in enumerate(zip(tagged, papers, strict=True)):
+        hits = [tag.id in paper.labels for tag in suggested.tags]
+        results[:, column] = [sum(hits[:k]) / k for k in cutoffs]
+    return results
+
+
+def precision(scores: np.ndarray, gold: np.ndarray, k: int) -> float:
+    """From two arrays of papers by labels. A label that scores 0 is not suggested."""
+    best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(gold & (scores > 0), best, axis=1).mean()
+
+
+def label_matrix(papers: papertag.Corpus, vocabulary: papertag.Vocabulary) -> sp.csr_array:
+    """Papers by labels, with 1 for each tag that is in the vocabulary."""
+    positions = {label.id: position for position, label in enumerate(vocabulary)}
+    pairs = [
+        (number, positions[label])
+        for number, paper in enumerate(papers)
+        for label in paper.labels
+        if label in positions
+    ]
+    entries = (np.ones(len(pairs)), np.transpose(pairs))
+    return sp.csr_array(entries, shape=(len(papers), len(vocabulary)))
+
+
+def name_shares(papers: papertag.Corpus, vocabulary: papertag.Vocabulary) -> np.ndarray:
+    """How much of each name a paper has, in any order: cora's titles have lost theirs."""
+    analyzer = Analyzer.of("english")
+    index = NameIndex.of(vocabulary, analyzer)
+    stems = index.stems_in(analyzer.paper_words(papers).paper_stems())
+    return index.best_covered(stems, len(vocabulary)).to_scipy().toarray()
 
 
 def row(*cells: object) -> None:

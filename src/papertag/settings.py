@@ -10,12 +10,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from importlib.util import find_spec
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from papertag.errors import PapertagError
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 NO_ENCODER = "none"
+ALL_LAYERS = 100  # as the setting `trained_layers`, since no encoder has more
 FACTORS = ("semantic", "topic", "citation")  # SciMult's search, classification, link prediction
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -51,23 +52,41 @@ def one_of(*choices: str) -> Any:
 class Settings:
     """The base of all settings. Each value is parsed if it is text, checked and converted."""
 
+    # Where a published method's own settings differ from the defaults. `preset=paper` takes them.
+    paper_preset: ClassVar[Mapping[str, object] | None] = None
+
     def __post_init__(self) -> None:
         for setting in fields(self):
             value = _checked(setting, getattr(self, setting.name))
             object.__setattr__(self, setting.name, value)
 
     def changed(self, changes: Mapping[str, object]) -> Self:
-        """A copy with `changes`, whose values may be text as typed on a command line."""
+        """A copy with `changes`, whose values may be text as typed on a command line.
+
+        The change "preset" stands for several, which the other changes override.
+        """
         known = [setting.name for setting in fields(self)]
+        if self.paper_preset is not None:
+            known.append("preset")
         for name in changes:
             if name not in known:
                 raise PapertagError(f"unknown setting {name!r}. Choose from: {', '.join(known)}")
-        return replace(self, **changes)
+        values = dict(changes)
+        if self.paper_preset is not None and "preset" in values:
+            if (preset := values.pop("preset")) != "paper":
+                raise PapertagError(f"the setting preset must be 'paper', not {preset!r}")
+            values = {**self.paper_preset, **values}
+        return replace(self, **values)
 
 
 def length_setting(default: int) -> Any:
     """The setting `length`: how many word pieces a network reads of a text."""
     return between(8, 8192, default=default)
+
+
+def trained_layers_setting(default: int) -> Any:
+    """The setting `trained_layers`: how many of an encoder's last layers learn."""
+    return between(1, ALL_LAYERS, default=default)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -121,3 +121,17 @@ def test_batches_hold_each_example_once_with_little_padding(seed):
     for batches in (batching.shuffled(lengths, 32, random), list(batching.by_length(lengths))):
         assert sorted(np.hstack(batches)) == list(range(len(lengths)))
         assert sum(lengths[batch].max() * len(batch) for batch in batches) < 1.25 * lengths.sum()
+
+
+@pytest.mark.parametrize(("may_keep_start", "is_kept"), [(True, True), (False, False)])
+def test_the_starting_weights_can_be_the_best(may_keep_start, is_kept):
+    network = linear_network()
+    start = weights(network)
+
+    def nearness():
+        return -float((weights(network) - start).norm())
+
+    loop.train(
+        network, task(network, validate=nearness, may_keep_start=may_keep_start), SETTINGS, 0
+    )
+    assert weights(network).equal(start) == is_kept

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 Weights = dict[str, torch.Tensor]
 
+WARM_UP = 0.1  # of the steps
+
 _SECONDS_BETWEEN_CHECKPOINTS = 60.0
 
 
@@ -53,6 +55,7 @@ class Task:
         groups: The group of each example. A batch holds only one group.
         budget: The number of tokens after which to end, if the epochs hold more.
         validate: Scores the network as it is. The weights that score highest are kept.
+        may_keep_start: Whether the starting weights are scored too, and kept if none beat them.
         rates: Learning rates that differ from the setting, by the name of a submodule.
         frozen_epochs: The number of epochs for which a submodule stays frozen, by its name.
         weight_decay: AdamW's, for all but biases and norms.
@@ -68,10 +71,11 @@ class Task:
     groups: np.ndarray | None = None
     budget: float = math.inf
     validate: Callable[[], float] | None = None
+    may_keep_start: bool = False
     rates: dict[str, float] = field(default_factory=dict)
     frozen_epochs: dict[str, float] = field(default_factory=dict)
     weight_decay: float = 0.01
-    warm_up: float | None = 0.1
+    warm_up: float | None = WARM_UP
     clip: float | None = 1.0
     average_from: float = math.inf
 
@@ -125,6 +129,8 @@ class _Trainer:
     def run(self) -> float:
         self._resume()
         state, settings = self.state, self.settings
+        if self.task.may_keep_start and state.step == 0:
+            self._average_and_validate()
         batches: list[np.ndarray] = []
         with progress.task(self.task.name, self.steps) as advance:
             advance(state.step)

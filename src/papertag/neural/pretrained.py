@@ -12,6 +12,7 @@ import numpy as np
 import torch
 import transformers
 from tokenizers import Encoding, Tokenizer, normalizers
+from torch import nn
 
 from papertag.encoders.base import Text
 from papertag.encoders.origin import Origin, cause_of
@@ -96,6 +97,19 @@ class Pretrained:
     def width(self) -> int:
         """The size of the network's states."""
         return int(self.network.config.hidden_size)
+
+    def freeze_all_but_last(self, layers: int) -> nn.Module:
+        """Freeze the embeddings and all but the last `layers` layers, and return those layers.
+
+        An encoder that has no more layers, or does not keep them in a list, is returned whole.
+        """
+        encoder, depth = self.network.base_model, self.network.config.num_hidden_layers
+        lists = [module for module in encoder.modules() if isinstance(module, nn.ModuleList)]
+        all_layers = next((modules for modules in lists if len(modules) == depth), None)
+        if all_layers is None or layers >= depth:
+            return encoder
+        encoder.requires_grad_(False)
+        return all_layers[-layers:].requires_grad_(True)
 
     def max_length(self, length: int) -> int:
         """`length`, or the most pieces that the network can read if that is less."""

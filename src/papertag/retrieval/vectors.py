@@ -37,6 +37,11 @@ _COSINES_AT_ONCE = 2**24
 _faiss_threads: ContextVar[int | None] = ContextVar("faiss_threads", default=None)
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """The vectors scaled to length 1. Zeros stay zeros."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
 def nearest_vectors(queries: np.ndarray, vectors: np.ndarray, count: int) -> Rows:
     """Each query's `count` largest cosines above 0, best first: (queries, vectors).
 
