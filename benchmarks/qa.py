@@ -12,18 +12,19 @@ import argparse
 import gzip
 import json
 import logging
+import resource
 import time
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from corpora import interval, row, timed
 
 import papertag
 from papertag.qa.graph import NumberedGraph
-from papertag.qa.greaselm import question_kinds
 from papertag.qa.subgraphs import SubgraphRetriever
 from papertag.text.analyzer import Analyzer
 
@@ -49,7 +50,7 @@ def trained(data: Path, system: str, folder: Path, settings: dict) -> papertag.A
         unlabelled = [*train, *questions(data, "obqa/train")]
         texts = [f"{question.text} {', '.join(question.choices)}." for question in unlabelled]
         began = time.process_time()
-        papertag.pretrain_qa(texts, conceptnet(data), settings={"epochs": 1}).save(start)
+        papertag.pretrain_qa(texts, conceptnet(data)).save(start)
         print(f"Pre-trained in {(time.process_time() - began) / 60:.1f} CPU minutes", flush=True)
     return papertag.train_qa(train, start=papertag.load_qa(start), settings=settings)
 
@@ -64,19 +65,27 @@ def is_right(data: Path, model_file: Path, part: str) -> np.ndarray:
     return np.load(cache_file).astype(float)
 
 
+def is_right_without_edges(model_file: Path, test: list[papertag.Question]) -> np.ndarray:
+    """As `is_right`, when the subgraphs keep their entities and lose every edge."""
+    retrieve = SubgraphRetriever.subgraphs
+
+    def without_edges(retriever: SubgraphRetriever, statements: list) -> list:
+        return [graph._replace(edges=graph.edges[:0]) for graph in retrieve(retriever, statements)]
+
+    with mock.patch.object(SubgraphRetriever, "subgraphs", without_edges):
+        pairs = zip(test, papertag.load_qa(model_file).answer(test, paths=False), strict=True)
+        return np.array([answer.text in question.answers for question, answer in pairs], float)
+
+
 def compare(data: Path, folder: Path, part: str) -> None:
     test = questions(data, f"csqa/{part}")
     files = [folder / f"{system}.papertag" for system in SYSTEMS]
     results = {file.stem: is_right(data, file, part) for file in files if file.exists()}
-    retriever = SubgraphRetriever(NumberedGraph.of(conceptnet(data)), Analyzer.of("english"), 2)
-    entity_counts = retriever.entity_counts([question.text for question in test])
-    kinds = {"all": np.ones(len(test), bool), **question_kinds(test, entity_counts)}
-    row("", *(f"{kind} ({mask.sum():,})" for kind, mask in kinds.items()))
+    results["no edges"] = is_right_without_edges(folder / "greaselm.papertag", test)
     for system, right in results.items():
-        row(system, *(right[mask].mean() for mask in kinds.values()))
+        row(system, right.mean())
     for first, second in combinations(results, 2):
-        gains = results[second] - results[first]
-        row(f"{second} less {first}", *(interval(gains[mask]) for mask in kinds.values()))
+        row(f"{second} less {first}", interval(results[second] - results[first]))
 
 
 def retrieval(data: Path) -> None:
@@ -146,7 +155,8 @@ def main() -> None:
         file = folder / f"{job}.papertag"
         trained(data, job, folder, settings).save(file)
         minutes = f"{(time.process_time() - began) / 60:.1f} CPU minutes"
-        row(job, part, is_right(data, file, part).mean(), minutes)
+        memory = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB"
+        row(job, part, is_right(data, file, part).mean(), minutes, memory)
 
 
 if __name__ == "__main__":

@@ -26,5 +26,5 @@ GRAPH, QUESTIONS = riddles()
 
 @pytest.fixture(scope="session")
 def model():
-    settings = SMALL | {"epochs": 12, "graph_learning_rate": 0.005}
+    settings = SMALL | {"epochs": 20, "graph_learning_rate": 0.005}
     return papertag.train_qa(QUESTIONS[:28], GRAPH, encoder=quick.encoder(), settings=settings)

@@ -15,12 +15,13 @@ from papertag.qa.dragon import (
     DragonSettings,
     LinkHead,
     PretrainingNetwork,
+    as_statement,
     hold_out_edges,
     split_into_segments,
 )
 from papertag.qa.graph import NumberedGraph
 from papertag.qa.subgraphs import Subgraph
-from tests import quick
+from tests import quick, tiny
 from tests.qa.conftest import ASKED, QUESTIONS, SMALL
 
 CLIQUES = KnowledgeGraph((a, "near", b) for a, b in combinations(ASKED, 2) if a[1] == b[1])
@@ -75,6 +76,7 @@ def test_each_loss_reaches_the_other_side(scorer):
     with seeded(0):
         dragon = Dragon.new(Origin.find(quick.encoder()), NumberedGraph.of(CLIQUES), settings)
         network = PretrainingNetwork(dragon.backbone, settings)
+        torch.nn.init.normal_(network.fusion.exchange[-1].weight)  # it starts as zeros
     subgraphs = network.grounding.subgraphs([(TEXTS[0], "")])
     words, edges = network.losses(
         network.model.tokenize(TEXTS[:1], 32), subgraphs, np.random.default_rng(0)
@@ -131,3 +133,19 @@ def test_it_takes_papers_in_any_form_and_strings_as_they_are(texts, expected, mo
 def test_texts_past_the_budget_are_counted(caplog):
     papertag.pretrain_qa(TEXTS, CLIQUES, encoder=quick.encoder(), settings=SMALL | {"budget": 32})
     assert "leaves 30 of 32 texts unread" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("segment", "statement"),
+    [("a b c d e f g", ("a b c d", "e f g")), ("a b c", ("a b", "c")), ("a", ("a", ""))],
+)
+def test_the_end_of_a_segment_stands_for_a_choice(segment, statement):
+    assert as_statement(segment) == statement
+
+
+def test_a_new_head_for_words_starts_at_their_frequencies(caplog):
+    caplog.set_level("INFO")
+    skewed = [f"{text} {'filler1 ' * 40}" for text in TEXTS * 2]
+    papertag.pretrain_qa(skewed, CLIQUES, encoder=quick.encoder(), settings=SMALL | {"epochs": 1})
+    words, _ = (record.args for record in caplog.records if "held-out loss" in record.msg)
+    assert words[1] < np.log(len(tiny.PIECES)) / 2

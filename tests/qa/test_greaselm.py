@@ -23,6 +23,7 @@ def new_backbone(**changes):
     settings = GreaseLmSettings(**SMALL | changes)
     with seeded(0):
         backbone = Backbone.new(Origin.find(quick.encoder()), NumberedGraph.of(GRAPH), settings)
+        torch.nn.init.normal_(backbone.fusion.exchange[-1].weight)  # it starts as zeros
     backbone.fusion.eval()
     return backbone
 
@@ -48,11 +49,13 @@ def test_text_and_graph_reach_each_other_only_through_the_interaction(interactio
 
 def test_the_order_of_nodes_and_choices_and_the_batch_do_not_matter(model):
     def with_nodes_reversed(choice):
-        entities, roles, edges = choice.subgraph
+        entities, roles, edges, relevance = choice.subgraph
         heads, relations, tails = edges.T
         last = len(entities) - 1
         edges = np.column_stack([last - heads, relations, last - tails])
-        return choice._replace(subgraph=Subgraph(entities[::-1], roles[::-1], edges))
+        return choice._replace(
+            subgraph=Subgraph(entities[::-1], roles[::-1], edges, relevance[::-1])
+        )
 
     method, all_words = method_of(model), " ".join(question.id for question in QUESTIONS)
     [choices] = method.prepare([replace(UNSEEN[0], text=all_words)])
@@ -60,6 +63,11 @@ def test_the_order_of_nodes_and_choices_and_the_batch_do_not_matter(model):
     reversed_choices = [with_nodes_reversed(choice) for choice in reversed(choices)]
     logits, *_ = method.logits([reversed_choices, *method.prepare(UNSEEN)])
     assert logits == pytest.approx(expected[::-1], abs=1e-4)
+
+
+def test_the_text_alone_cannot_answer_these_questions():
+    model = papertag.train_qa(QUESTIONS[:28], encoder=quick.encoder(), settings={"epochs": 12})
+    assert model.evaluate(UNSEEN)["accuracy"] < 0.6
 
 
 def test_it_answers_through_the_graph_and_not_with_shuffled_graphs(model, monkeypatch):
@@ -93,6 +101,24 @@ def test_a_frozen_language_model_stays_as_it_was():
     before = new_backbone().model.network.parameters()
     after = method_of(trained).backbone.model.network.parameters()
     assert all(map(torch.equal, before, after))
+
+
+def test_only_the_last_layers_learn():
+    settings = SMALL | {"trained_layers": 1}
+    trained = papertag.train_qa(QUESTIONS[:8], GRAPH, encoder=quick.encoder(), settings=settings)
+    before = new_backbone().model.network.state_dict()
+    after = method_of(trained).backbone.model.network.state_dict()
+    changed = [name for name in before if not before[name].equal(after[name])]
+    assert changed and all(name.startswith("encoder.layer.1.") for name in changed)
+
+
+def test_a_node_knows_how_near_its_name_is_to_the_question_and_to_the_choice():
+    question = QUESTIONS[0]
+    statement = (question.id, question.choices[0])
+    [subgraph] = new_backbone().grounding.subgraphs([statement])
+    assert subgraph.relevance.argmax(axis=1).tolist() == subgraph.roles.tolist() == [1, 0]
+    assert subgraph.relevance.max(axis=1) == pytest.approx(1, abs=1e-2)
+    assert new_backbone(relevance=False).grounding.subgraphs([statement])[0].relevance is None
 
 
 def test_accuracy_comes_by_kind_with_wilsons_interval():

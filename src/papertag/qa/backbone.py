@@ -8,10 +8,10 @@ import papertag.neural  # noqa: F401 (it names the missing extra, before torch i
 
 # isort: split
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -29,11 +29,14 @@ from papertag.neural.pretrained import Pretrained, TokenizedText
 from papertag.qa.gnn import HEADS, ROLES, EdgeEncoder, GraphBatch, GraphLayer
 from papertag.qa.graph import NumberedGraph
 from papertag.qa.subgraphs import Statement, Subgraph, SubgraphRetriever
-from papertag.settings import between, length_setting
+from papertag.settings import ALL_LAYERS, between, length_setting, trained_layers_setting
 from papertag.storage.state import GIVEN, Sizes, State, Stored
 from papertag.text.analyzer import Analyzer, AnalyzerSettings
 
 _NAME_LENGTH = 16  # the word pieces that are read of an entity's name
+# The network's inputs are multiplied by these. A name's vector is kept small beside its relevance,
+# or the network learns the names of the training questions by heart before it learns the paths.
+ENTITY_SCALE, _RELEVANCE_SCALE = 3.0, 4.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +44,11 @@ class ArchitectureSettings(AnalyzerSettings):
     """The settings that a pre-trained model hands on to the one that starts from it."""
 
     fused_layers: int = between(1, 100, default=3)
-    width: int = between(HEADS, 4096, default=96)  # of a node's state
+    width: int = between(HEADS, 4096, default=48)  # of a node's state
     residual: bool = True  # as in DRAGON; GreaseLM's code overwrites the states
+    joint_norm: bool = False  # whether a residual exchange is normalised, as in DRAGON
     interaction: bool = True
+    relevance: bool = True  # whether a node is told how near its name is to the question and choice
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,8 +62,22 @@ class ArchitectureSettings(AnalyzerSettings):
 class BackboneSettings(ArchitectureSettings, LoopSettings):
     """The defaults suit a small encoder on a CPU. See docs/methods/greaselm.md."""
 
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        "fused_layers": 5,
+        "width": 200,
+        "nodes": 200,
+        "joint_norm": True,
+        "relevance": False,
+        "trained_layers": ALL_LAYERS,
+        "batch_size": 128,
+        "learning_rate": 1e-5,
+        "graph_learning_rate": 1e-3,
+    }
+
+    batch_size: int = between(1, 100_000, default=16)
+    trained_layers: int = trained_layers_setting(3)
     learning_rate: float = between(0, 1, default=1e-4)  # of the language model
-    graph_learning_rate: float = between(0, 1, default=1e-3)  # of all the rest
+    graph_learning_rate: float = between(0, 1, default=3e-3)  # of the graph's network
     frozen_epochs: float = between(0, 100_000, default=0.0)  # before the language model learns
     dropout: float = between(0, 0.9, default=0.2)
     nodes: int = between(2, 10_000, default=32)  # the most in a subgraph
@@ -93,16 +112,24 @@ class Grounding(Stored):
                 mixed_precision=mixed_precision,
             )
             self._entity_vectors.update(zip(new, vectors, strict=True))
-        return subgraphs
+        if not self.settings.relevance:
+            return subgraphs
+        texts, places = np.unique(np.array(statements, object), return_inverse=True)
+        text_vectors = encode_in_batches(
+            self._name_encoder,
+            texts.tolist(),
+            self.settings.length,
+            what="texts",
+            mixed_precision=mixed_precision,
+        ).astype(np.float32)
+        return [
+            subgraph._replace(relevance=self._vectors_of(subgraph) @ text_vectors[pair].T)
+            for subgraph, pair in zip(subgraphs, places, strict=True)
+        ]
 
     def batch(self, subgraphs: Sequence[Subgraph]) -> GraphBatch:
         """The network's input, for subgraphs that `subgraphs` gave."""
-        rows = []
-        for subgraph in subgraphs:
-            rows += [self._entity_vectors[entity] for entity in subgraph.entities.tolist()]
-        width = self.width
-        # The unit vectors are scaled to entries of about 1, as a layer expects its input.
-        vectors = np.array(rows, np.float32).reshape(-1, width) * np.float32(width**0.5)
+        vectors = np.concatenate([self._vectors_of(subgraph) for subgraph in subgraphs])
         return GraphBatch.of(subgraphs, vectors, len(self.graph.relations))
 
     @property
@@ -113,6 +140,11 @@ class Grounding(Stored):
     def clear_vectors(self) -> None:
         """Drop the vectors made in mixed precision, so that the model answers as its file will."""
         self._entity_vectors.clear()
+
+    def _vectors_of(self, subgraph: Subgraph) -> np.ndarray:
+        """(entities, width), of length 1."""
+        rows = [self._entity_vectors[entity] for entity in subgraph.entities.tolist()]
+        return np.array(rows, np.float32).reshape(-1, self.width)
 
     @cached_property
     def retriever(self) -> SubgraphRetriever:
@@ -143,6 +175,7 @@ class Fusion(nn.Module):
         width, joint_width = settings.width, text_width + settings.width
         self.entities = nn.Linear(entity_width, width)
         self.roles = nn.Parameter(torch.randn(ROLES, width // 2))
+        self.relevance = nn.Linear(2, width // 2, bias=False)
         self.edges = EdgeEncoder(relations, width)
         self.layers = nn.ModuleList(
             GraphLayer(width, width // 2) for _ in range(settings.fused_layers)
@@ -150,7 +183,10 @@ class Fusion(nn.Module):
         self.exchange = nn.Sequential(
             nn.Linear(joint_width, 2 * width), nn.GELU(), nn.Linear(2 * width, joint_width)
         )
-        self.exchange_norm = nn.LayerNorm(joint_width)
+        self.exchange_norm = nn.LayerNorm(joint_width) if settings.joint_norm else nn.Identity()
+        if settings.residual and not settings.joint_norm:  # the first token starts undisturbed
+            for weight in self.exchange[-1].parameters():
+                nn.init.zeros_(weight)
         self.initial_projection = nn.Linear(width, width)
         self.final_projection = nn.Linear(width, width)
         self.dropout = nn.Dropout(settings.dropout)
@@ -164,9 +200,11 @@ class Fusion(nn.Module):
         for block in text_blocks:
             tokens = blocks.run_block(block, tokens, mask)
 
-        entities = self.dropout(functional.gelu(self.entities(graphs.entity_vectors)))
+        entities = self.entities(ENTITY_SCALE * graphs.entity_vectors)
+        entities = self.dropout(functional.gelu(entities))
         initial = functional.pad(entities, (0, 0, graphs.size, 0))  # interaction nodes start at 0
-        role_vectors = functional.gelu(self.roles).index_select(0, graphs.roles)
+        relevance = self.relevance(_RELEVANCE_SCALE * graphs.relevance)
+        role_vectors = functional.gelu(self.roles.index_select(0, graphs.roles) + relevance)
         edge_vectors = self.edges()
         nodes = initial
         for block, layer in zip(fused_blocks, self.layers, strict=True):

@@ -15,7 +15,7 @@ import papertag.neural  # noqa: F401 (it names the missing extra, before torch i
 import logging
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
@@ -34,7 +34,7 @@ from papertag.qa.backbone import Backbone, BackboneSettings
 from papertag.qa.gnn import first_entity_nodes
 from papertag.qa.graph import HEAD, RELATION, TAIL, NumberedGraph
 from papertag.qa.questions import Answer, Question
-from papertag.qa.subgraphs import Subgraph
+from papertag.qa.subgraphs import Statement, Subgraph
 from papertag.settings import Settings, between, one_of
 from papertag.storage.state import Sizes, State
 
@@ -47,14 +47,23 @@ _MARGIN, _REGULARISER = 6.0, 0.01
 
 _MAX_HELD_OUT = 500  # segments
 _WORDS_PER_PIECE = 0.7
+_CHOICE_WORDS = 3
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DragonSettings(BackboneSettings):
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        **BackboneSettings.paper_preset,
+        "frozen_epochs": 3,
+        "epochs": 30,
+        "budget": 10**15,
+    }
+
+    batch_size: int = between(1, 100_000, default=32)
     scorer: str = one_of("distmult", "transe", "rotate")
     check_every: int = between(1, 10**9, default=200)
-    budget: int = between(1, 10**15, default=2_000_000)  # word pieces read in the whole run
+    budget: int = between(1, 10**15, default=500_000)  # word pieces read in the whole run
 
 
 @dataclass(frozen=True)
@@ -88,8 +97,9 @@ class Dragon:
         with devices.seeded(seed, 2):
             network = PretrainingNetwork(self.backbone, settings)
         segments = _sample_segments(texts, settings, seed)
-        inputs = self.backbone.model.tokenize(segments, settings.length)
-        statements = [(segment, "") for segment in segments]
+        statements = list(map(as_statement, segments))
+        inputs = self.backbone.model.tokenize(statements, settings.length)
+        network.masking.start_at_frequencies(inputs)
         subgraphs = network.grounding.subgraphs(statements, settings.mixed_precision)
         _report_edges(subgraphs)
         held_count = loop.held_out_count(len(segments), _MAX_HELD_OUT)
@@ -228,7 +238,7 @@ class PretrainingNetwork(nn.Module):
         self.model, self.grounding = backbone.model, backbone.grounding
         self.masking = Masking(self.model, whole_words=True)
         # The training loop sets its learning rates by the names of these four.
-        self.encoder = self.model.network.base_model
+        self.encoder = self.model.freeze_all_but_last(settings.trained_layers)
         self.head = self.masking.head
         self.fusion = backbone.fusion
         self.links = LinkHead(len(self.grounding.graph.relations), settings.width, settings.scorer)
@@ -262,6 +272,13 @@ def split_into_segments(texts: Iterable[str], max_words: int) -> Iterator[str]:
                 words = words[max_words:]
         if words:
             yield " ".join(words)
+
+
+def as_statement(segment: str) -> Statement:
+    """A segment's last words stand for a choice, so that the answer's role and edges are learnt."""
+    words = segment.split()
+    cut = max(len(words) - _CHOICE_WORDS, (len(words) + 1) // 2)
+    return " ".join(words[:cut]), " ".join(words[cut:])
 
 
 def _sample_segments(texts: Sequence[str], settings: DragonSettings, seed: int) -> list[str]:

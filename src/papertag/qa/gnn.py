@@ -40,6 +40,7 @@ class GraphBatch(NamedTuple):
     size: int  # the number of subgraphs
     entity_vectors: torch.Tensor  # (entities, the encoder's width)
     roles: torch.Tensor  # (nodes,)
+    relevance: torch.Tensor  # (nodes, 2): as in `Subgraph`, or zeros
     subgraph_of: torch.Tensor  # (nodes,)
     sources: torch.Tensor  # (edges,)
     targets: torch.Tensor  # (edges,)
@@ -65,11 +66,16 @@ class GraphBatch(NamedTuple):
         nodes = np.arange(len(roles))
         loops = np.column_stack([nodes, np.full_like(nodes, edge_type_count(relations) - 1), nodes])
         sources, types, targets = np.concatenate([forward, backward, loops]).T
+        relevance = np.zeros((len(roles), 2), np.float32)
+        for subgraph, first in zip(subgraphs, first_entity_nodes(subgraphs), strict=True):
+            if subgraph.relevance is not None:
+                relevance[first : first + len(subgraph.entities)] = subgraph.relevance
         edge_kinds = (types * ROLES + roles[sources]) * ROLES + roles[targets]
         return cls(
             size=size,
             entity_vectors=tensor(entity_vectors),
             roles=tensor(roles),
+            relevance=tensor(relevance),
             subgraph_of=tensor(subgraph_of),
             sources=tensor(sources),
             targets=tensor(targets),

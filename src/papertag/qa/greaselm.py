@@ -16,7 +16,7 @@ import papertag.neural  # noqa: F401 (it names the missing extra, before torch i
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -30,6 +30,7 @@ from torch import nn
 
 from papertag.errors import PapertagError, format_count
 from papertag.neural import batching, devices, loop, weights
+from papertag.neural.masking import NEW_HEAD_RATE
 from papertag.neural.pretrained import TokenizedText, piece_counts
 from papertag.qa.answerer import AnswerRequest
 from papertag.qa.backbone import Backbone, BackboneSettings
@@ -43,6 +44,7 @@ from papertag.storage.state import Sizes, State, require
 log = logging.getLogger(__name__)
 
 _POOLING_HEADS = 2
+_COSINE_SCALE = 15.0  # from a cosine to a logit, at the start
 _MAX_HELD_OUT = 500  # questions
 _MIN_TO_CALIBRATE = 50  # held-out questions
 _MAX_PATHS_TRIED, _MAX_PATHS_SHOWN = 24, 5
@@ -62,7 +64,17 @@ _HEDGING = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class GreaseLmSettings(BackboneSettings):
-    check_every: int = between(1, 10**9, default=125)
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        **BackboneSettings.paper_preset,
+        "residual": False,
+        "compare_means": False,
+        "epochs": 30,
+        "frozen_epochs": 4,
+    }
+
+    epochs: int = between(1, 100_000, default=1)
+    compare_means: bool = True  # whether the head also reads how alike question and choice are
+    check_every: int = between(1, 10**9, default=600)
 
 
 class Choice(NamedTuple):
@@ -82,12 +94,14 @@ class ChoiceHead(nn.Module):
         self.text = nn.Linear(text_width, text_width)
         self.dropout = nn.Dropout(settings.dropout)
         self.logit = nn.Linear(text_width + 2 * node_width, 1)
+        self.cosine_weight = nn.Parameter(torch.ones(1)) if settings.compare_means else None
         if backbone.fusion:
             self.query = nn.Linear(text_width, node_width)
             self.entities = nn.Linear(node_width, 2 * node_width)  # keys and values
 
     def forward(
         self,
+        inputs: Sequence[TokenizedText],
         tokens: torch.Tensor,
         nodes: torch.Tensor | None = None,
         graphs: GraphBatch | None = None,
@@ -98,7 +112,10 @@ class ChoiceHead(nn.Module):
         if nodes is not None and graphs is not None:
             features += [self._pool_entities(text, nodes, graphs), nodes[: graphs.size]]
         with torch.autocast(tokens.device.type, enabled=False):
-            return self.logit(self.dropout(torch.cat(features, dim=1).float()))[:, 0]
+            logits = self.logit(self.dropout(torch.cat(features, dim=1).float()))[:, 0]
+            if self.cosine_weight is None:
+                return logits
+            return logits + _COSINE_SCALE * self.cosine_weight * _cosine_of_parts(inputs, tokens)
 
     def _pool_entities(
         self, text: torch.Tensor, nodes: torch.Tensor, graphs: GraphBatch
@@ -112,6 +129,16 @@ class ChoiceHead(nn.Module):
         attention = grouped_softmax(scores, subgraph_of, graphs.size)[..., None]
         pooled = values.new_zeros(graphs.size, nodes.shape[1])
         return pooled.index_add(0, subgraph_of, (attention * values).flatten(1))
+
+
+def _cosine_of_parts(inputs: Sequence[TokenizedText], tokens: torch.Tensor) -> torch.Tensor:
+    """Between the mean states of a question and of its choice.
+
+    A sentence encoder has learnt this already, while its first token has yet to learn to compare.
+    """
+    segments, _ = batching.padded([text.segments for text in inputs], fill=-1)
+    question, choice = ((tokens.float() * (segments == part)[..., None]).sum(1) for part in (0, 1))
+    return torch.cosine_similarity(question, choice)
 
 
 @dataclass
@@ -176,7 +203,8 @@ class GreaseLm:
             logits = self.logits(held_choices, settings.mixed_precision)
             return float(np.mean(_right_probabilities(logits, held_right, temperature=1.0)))
 
-        networks = nn.ModuleDict({"encoder": backbone.model.network})
+        networks = nn.ModuleDict()
+        networks["encoder"] = backbone.model.freeze_all_but_last(settings.trained_layers)
         if backbone.fusion:
             networks["fusion"] = backbone.fusion
         networks["head"] = self.head
@@ -185,7 +213,7 @@ class GreaseLm:
             lengths=np.array([_lengths(of_question).max() for of_question in train_choices]),
             loss=loss,
             validate=validate if held_count else None,
-            rates=dict.fromkeys(["fusion", "head"], settings.graph_learning_rate),
+            rates={"fusion": settings.graph_learning_rate, "head": NEW_HEAD_RATE},
             frozen_epochs={"encoder": settings.frozen_epochs},
         )
         loop.train(networks, task, settings, seed)
@@ -265,10 +293,10 @@ class GreaseLm:
         backbone, inputs = self.backbone, [choice.pieces for choice in choices]
         if backbone.grounding is None or backbone.fusion is None:
             output, _ = backbone.model.run(inputs)
-            return self.head(output.last_hidden_state)
+            return self.head(inputs, output.last_hidden_state)
         graphs = backbone.grounding.batch(_subgraphs_of(choices))
         tokens, nodes = backbone.fusion(backbone.model, inputs, graphs)
-        return self.head(tokens, nodes, graphs)
+        return self.head(inputs, tokens, nodes, graphs)
 
     def _warn_of_truncation(self, questions: Sequence[Question]) -> None:
         model = self.backbone.model

@@ -24,7 +24,7 @@ from papertag.sparse.rows import Rows, gather, starts_of
 from papertag.text.analyzer import Analyzer
 from papertag.text.names import NameIndex
 
-Statement = tuple[str, str]  # a question and one of its choices, or any text and ""
+Statement = tuple[str, str]  # a question and one of its choices
 
 _BATCH_SIZE = 1024  # statements
 _CACHE_SIZE = 200_000  # subgraphs
@@ -56,6 +56,8 @@ class Subgraph(NamedTuple):
     entities: np.ndarray  # (nodes,): positions in the whole graph
     roles: np.ndarray  # (nodes,)
     edges: np.ndarray  # (edges, 3): head, relation and tail, with nodes as positions in `entities`
+    # (nodes, 2): each entity's cosine with the question and with the choice, once that is known
+    relevance: np.ndarray | None = None
 
     def without_edges(self, edge_numbers: Sequence[int] | np.ndarray) -> "Subgraph":
         return self._replace(edges=np.delete(self.edges, edge_numbers, axis=0))

@@ -167,7 +167,8 @@ def _greaselm_from(start: Answerer, changes: Mapping[str, object]) -> "GreaseLm"
         raise PapertagError("the start must be a model from: papertag qa pretrain")
     names = [setting.name for setting in fields(ArchitectureSettings)]
     architecture = {name: getattr(pretrained.settings, name) for name in names}
-    settings = GreaseLmSettings(**architecture).changed(changes)
+    # A preset changes how it is trained, and leaves the architecture as it was pre-trained.
+    settings = GreaseLmSettings().changed({**architecture, **changes})
     for name, value in architecture.items():
         if getattr(settings, name) != value:
             raise PapertagError(f"the start was pre-trained with {name}={value}, which stays")
