@@ -9,30 +9,30 @@ Gains are over the untrained encoder with the same candidates, with a paired 95%
 import argparse
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from corpora import row, split, timed
+from corpora import interval, precisions, row, split, timed
 
 import papertag
-from papertag.study.report.comparisons import bootstrap_interval
+from papertag.tagging.published import micol
 
 CUTOFFS = (1, 3, 5)
 DEV_SHARE = 0.3
-SHARED = ("encoder", "length", "candidates", "language")  # what an untrained run reads too
+SHARED = ("encoder", "length")  # what an untrained run reads too
 
 
-def precisions(tagged: papertag.Suggestions, papers: papertag.Corpus) -> np.ndarray:
-    """A row for each cut-off and a column for each paper."""
-    results = np.zeros((len(CUTOFFS), len(papers)))
-    for column, (suggested, paper) in enumerate(zip(tagged, papers, strict=True)):
-        hits = [tag.id in paper.labels for tag in suggested.tags]
-        results[:, column] = [sum(hits[:k]) / k for k in CUTOFFS]
-    return results
+def encode_only(label_ids: set[str], vocabulary: papertag.Vocabulary) -> None:
+    """Leave the other labels' vectors at zero. They are no paper's candidates, and take minutes."""
+    rows = [position for position, label in enumerate(vocabulary) if label.id in label_ids]
+    encode = micol._encode_labels
 
+    def encode_some(encoder: Any, settings: Any, texts: list[str]) -> np.ndarray:
+        vectors = np.zeros((len(texts), encoder.width), np.float16)
+        vectors[rows] = encode(encoder, settings, [texts[position] for position in rows])
+        return vectors
 
-def gain(differences: np.ndarray) -> str:
-    low, high = bootstrap_interval(differences)
-    return f"{differences.mean():+.3f} ({low:+.3f} to {high:+.3f})"
+    micol._encode_labels = encode_some
 
 
 def main() -> None:
@@ -54,12 +54,14 @@ def main() -> None:
         train, test = train[~held_out], train[held_out]
     test = test[random.permutation(len(test))[: options.papers]]
     learn = partial(papertag.train, train, vocabulary, method="micol", seed=options.seed)
+    retrieved = learn(settings={"scorer": "none"}).tag(test, top=1000, levels=levels)
+    encode_only({tag.id for paper in retrieved for tag in paper.tags}, vocabulary)
 
     def run(name: str, settings: dict[str, str], base: np.ndarray | None = None) -> np.ndarray:
         training, model = timed(lambda: learn(encoder=options.encoder, settings=settings))
         tagging, tagged = timed(lambda: model.tag(test, top=max(CUTOFFS), levels=levels))
-        by_paper = precisions(tagged, test)
-        gains = [""] * len(CUTOFFS) if base is None else map(gain, by_paper - base)
+        by_paper = precisions(tagged, test, CUTOFFS)
+        gains = [""] * len(CUTOFFS) if base is None else map(interval, by_paper - base)
         row(name, *by_paper.mean(axis=1), *gains, f"{training:.0f}", f"{tagging:.0f}")
         return by_paper
 

@@ -131,45 +131,56 @@ def read_ratings(folder: Path, papers: dict[str, Paper]) -> Ratings:
     return Ratings(people, ratings, submissions, rows, columns)
 
 
-def main() -> None:
-    data, encoder = arguments(__doc__)
-    folder = data / "reviewer_gold"
-    papers = {
+def read_gold_papers(folder: Path) -> dict[str, Paper]:
+    return {
         record["id"]: Paper(
             record["id"], record["title"], record["abstract"], references=record["references"]
         )
         for record in records(folder / "papers.jsonl.gz")
     }
-    people, ratings, submissions, rows, columns = read_ratings(folder, papers)
-    draws = [
-        [
-            Reviewer(person["id"], None, [papers[key] for key in person["profiles"][draw]])
-            for person in people
-        ]
-        for draw in range(DRAWS)
+
+
+def committee(ratings: Ratings, papers: dict[str, Paper], draw: int) -> list[Reviewer]:
+    """The people, each with the papers of one draw."""
+    return [
+        Reviewer(person["id"], None, [papers[key] for key in person["profiles"][draw]])
+        for person in ratings.people
     ]
+
+
+def print_losses(scores: dict[str, list[np.ndarray]], ratings: Ratings) -> None:
+    """`scores` has each system's score of each rating, by draw. The first system is the base."""
+    count, expertise = len(ratings.people), ratings.table["expertise"].to_numpy()
+    samples = np.random.default_rng(0).integers(count, size=(1 + RESAMPLES, count))
+    samples[0] = np.arange(count)  # the set itself
+    losses = {}
+    for name, by_draw in scores.items():
+        costs = sum(reviewer_costs(ratings.columns, expertise, values) for values in by_draw)
+        losses[name] = np.divide(*costs[samples].sum(axis=1).T)
+    base = next(iter(losses))
+    row("System", "Loss", f"`{base}` less this")
+    for name, loss in losses.items():
+        row(name, interval(loss), interval(losses[base] - loss))
+
+
+def main() -> None:
+    data, encoder = arguments(__doc__)
+    folder = data / "reviewer_gold"
+    papers = read_gold_papers(folder)
+    ratings = read_ratings(folder, papers)
+    draws = [committee(ratings, papers, draw) for draw in range(DRAWS)]
     scores = {
         name: [
-            scored(system, submissions, reviewers, encoder)[rows, columns] for reviewers in draws
+            scored(system, ratings.submissions, reviewers, encoder)[ratings.rows, ratings.columns]
+            for reviewers in draws
         ]
         for name, system in SYSTEMS.items()
     }
     published = table(folder / "published_scores.tsv.gz")
     for (name, _), part in published.group_by("system", "draw", maintain_order=True):
-        joined = ratings.join(part, ["reviewer", "paper"], "left", maintain_order="left")
+        joined = ratings.table.join(part, ["reviewer", "paper"], "left", maintain_order="left")
         scores.setdefault(f"published {name}", []).append(joined["score"].to_numpy())
-    # The first sample is the set itself.
-    samples = np.random.default_rng(0).integers(len(people), size=(1 + RESAMPLES, len(people)))
-    samples[0] = np.arange(len(people))
-    losses = {}
-    for name, by_draw in scores.items():
-        costs = sum(
-            reviewer_costs(columns, ratings["expertise"].to_numpy(), values) for values in by_draw
-        )
-        losses[name] = np.divide(*costs[samples].sum(axis=1).T)
-    row("System", "Loss", "`blend, text` less this")
-    for name, loss in losses.items():
-        row(name, interval(loss), interval(losses["blend, text"] - loss))
+    print_losses(scores, ratings)
 
 
 def interval(samples: np.ndarray) -> str:

@@ -20,6 +20,7 @@ SETTINGS = {
     "match": _SMALL_NETWORK,
     "micol": {"pairs": 64, "epochs": 1},
     "taxoclass": {
+        "relevance": "entailment",  # the tiny encoder's cosines mean little
         "epochs": 6,
         "batch_size": 16,
         "learning_rate": 0.003,

@@ -1,10 +1,17 @@
 """The small Transformer of BertXML and MATCH: several [CLS] tokens, and a logit for each label."""
 
+from collections.abc import Iterable
+from typing import cast
+
 import torch
 from torch import nn
 from torch.nn import functional
 
 from papertag.neural.blocks import merge_heads, split_heads
+
+_DAMPING = 0.1
+_LABEL_SCALE = 3.0
+_CLS_DEVIATION = 0.3  # enough for the [CLS] tokens to attend to different words
 
 
 class MultiCls(nn.Module):
@@ -42,6 +49,27 @@ class MultiCls(nn.Module):
                 nn.init.xavier_uniform_(weight)
             else:
                 nn.init.zeros_(weight)
+
+    @torch.no_grad()
+    def start_as_mean_of_tokens(self) -> None:
+        """Make each [CLS] state start near the mean of the tokens' embeddings.
+
+        Random blocks would scramble good starting embeddings, and take many epochs to stop.
+        """
+        self.positions.mul_(_DAMPING)
+        self.cls.normal_(0, _CLS_DEVIATION)
+        for block in cast(Iterable[_Block], self.blocks):
+            block.merge.weight.mul_(_DAMPING)
+            block.narrow.weight.mul_(_DAMPING)
+        nn.init.eye_(block.value.weight)
+        nn.init.eye_(block.merge.weight)
+
+    @torch.no_grad()
+    def start_outputs_at(self, label_vectors: torch.Tensor) -> None:
+        """Make each logit start by comparing the mean [CLS] state with a vector (labels, width)."""
+        for_each_cls = label_vectors.repeat(1, len(self.cls)) / len(self.cls)
+        # The dense layer is random, so its transpose roughly undoes it.
+        self.output.weight.mul_(_DAMPING).add_(_LABEL_SCALE * for_each_cls @ self.dense.weight.T)
 
     def encode(self, tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         """From tokens and their mask (papers, length) to states (papers, cls_tokens, width)."""

@@ -45,7 +45,7 @@ def test_entity_masks_are_unbroken_runs_inside_one_entity():
 
 
 def test_it_learns_to_name_a_hidden_venue_and_the_result_tags(tmp_path):
-    folder = adapt(PAPERS, tmp_path / "out", epochs=40, learning_rate=3e-3)
+    folder = adapt(PAPERS, tmp_path / "out", epochs=40, learning_rate=3e-3, entity_pieces=False)
     encoder = load(folder)
     network = encoder.network
     layouts = encoder.layouts(Entities.fit(PAPERS, ["venue"], 5).spans(UNSEEN), LayoutSettings())

@@ -14,7 +14,7 @@ from transformers import BertForMaskedLM
 from papertag import PapertagError
 from papertag.neural.devices import device
 from papertag.neural.oagbert import checkpoint
-from papertag.neural.oagbert.layout import Batch, Layout, LayoutSettings, SpanType
+from papertag.neural.oagbert.layout import Batch, Layout, LayoutSettings, Span, SpanType
 from tests import tiny
 from tests.neural.oagbert.folders import (
     HEADS,
@@ -81,7 +81,7 @@ def test_the_released_layout_runs_as_the_reference_does(tmp_path):
     torch.testing.assert_close(states(encoder), expected)
     torch.testing.assert_close(encoder.network.logits(expected.to(device())).cpu(), logits)
     assert encoder.vectors([PAPER])[0] == pytest.approx(expected.mean(0).numpy(), abs=1e-5)
-    [layout] = encoder.layouts([[(SpanType.TEXT, "W0X0 w0x1")]], LayoutSettings())
+    [layout] = encoder.layouts([[Span(SpanType.TEXT, "W0X0 w0x1")]], LayoutSettings())
     assert layout.tokens.tolist() == [5, 6]
 
 
@@ -121,7 +121,7 @@ def test_saving_changes_nothing(bert, tmp_path_factory):
 
 
 def test_special_tokens_in_a_text_are_only_text(bert):
-    [layout] = load(bert).layouts([[(SpanType.TEXT, "[MASK] w0x0 [SEP]")]], LayoutSettings())
+    [layout] = load(bert).layouts([[Span(SpanType.TEXT, "[MASK] w0x0 [SEP]")]], LayoutSettings())
     assert set(layout.tokens) == {tiny.PIECES.index("[UNK]"), 5}
 
 

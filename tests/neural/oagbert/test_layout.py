@@ -37,5 +37,6 @@ def test_frequent_entities_are_written_by_name_or_else_by_id():
     papers = Corpus(map(paper, range(5)))
     spans = Entities.fit(papers, ["authors", "venue"], 5).spans(papers)
     text = (SpanType.TEXT, "Title Text")
-    assert spans[0] == [text, (SpanType.VENUE, "Nature"), (SpanType.AUTHOR, "a1")]
-    assert Entities.fit(papers, [], 5).spans(papers)[0] == [text]
+    expected = [text, (SpanType.VENUE, "Nature"), (SpanType.AUTHOR, "a1")]
+    assert [(span.type, span.text) for span in spans[0]] == expected
+    assert Entities.fit(papers, [], 5).spans(papers)[0] == [(*text, None)]

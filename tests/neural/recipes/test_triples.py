@@ -6,14 +6,16 @@ import torch
 
 from papertag import Corpus, Label, Paper, PapertagError, Vocabulary
 from papertag.data.gold import labels_on
-from papertag.neural.recipes.contrastive import dot_loss, triplet_loss
+from papertag.neural.recipes.contrastive import dot_loss
 from papertag.neural.recipes.data import RecipeData
 from papertag.neural.recipes.specter import (
     Bands,
     SciNclSettings,
+    TripletSettings,
     draw_from_bands,
     embed_graph,
     neighbourhood_triples,
+    triplet_loss,
 )
 from papertag.neural.recipes.triples import (
     citation_triples,
@@ -61,7 +63,23 @@ def test_a_paper_without_text_is_in_no_triple(caplog):
 @pytest.mark.parametrize(("near", "far", "loss"), [(1, 3, 0), (2, 1.5, 1.5)])
 def test_the_triplet_loss_takes_plain_distances(near, far, loss):
     vectors = torch.tensor([[[5.0, 5]], [[5 + near, 5]], [[5, 5 - far]]])
-    assert triplet_loss(vectors) == pytest.approx(loss)
+    published = TripletSettings().changed({"preset": "paper"})
+    assert triplet_loss(published, vectors, np.zeros((1, 2), bool)) == pytest.approx(loss)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_default_triplet_loss_ignores_lengths_and_takes_the_batch_as_negatives(seed):
+    random = np.random.default_rng(seed)
+    vectors, is_relevant = random.normal(size=(3, 4, 5)), random.random((4, 8)) < 0.3
+    queries, positives, negatives = vectors / np.linalg.norm(vectors, axis=2, keepdims=True)
+    total = 0
+    for row, query in enumerate(queries):
+        for column, other in enumerate([*positives, *negatives]):
+            if column != row and not is_relevant[row, column]:
+                gap = np.linalg.norm(query - positives[row]) - np.linalg.norm(query - other)
+                total += max(gap + 0.3, 0)
+    found = triplet_loss(TripletSettings(margin=0.3), torch.tensor(vectors), is_relevant)
+    assert found == pytest.approx(total / 4)
 
 
 def test_the_softmax_takes_the_batch_as_negatives_but_no_relevant_one():

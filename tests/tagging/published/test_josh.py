@@ -8,9 +8,9 @@ import pytest
 
 import papertag
 from papertag import Corpus, Label, Paper, PapertagError, Vocabulary
+from papertag.retrieval.vectors import unit
 from papertag.tagging.published import josh
 from papertag.tagging.published.josh import JoshSettings
-from papertag.tagging.published.josh_kernels import unit
 from papertag.tagging.published.josh_terms import LabelNames, Terms
 from papertag.text.analyzer import Analyzer
 from tests import planted

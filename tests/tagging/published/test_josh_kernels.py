@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from papertag import Label, Vocabulary
+from papertag.retrieval.vectors import unit
 from papertag.sparse.keys import KeyLists
 from papertag.sparse.rows import Rows
 from papertag.tagging.published import josh_kernels as kernels
 from papertag.tagging.published import sphere
-from papertag.tagging.published.josh_kernels import CategoryTree, Objective, Vectors, unit
+from papertag.tagging.published.josh_kernels import CategoryTree, Objective, Vectors
 
 
 def random_tree(random, size):
@@ -105,7 +106,7 @@ def test_the_kernel_matches_its_plain_twin(size):
     text = KeyLists(np.array([0, 1, 1, 60, 140]), random.integers(20, size=140, dtype=np.int32))
     members = Rows.of_entries(*np.nonzero(random.random((size, 20)) < 0.15), 1, (size, 20))
     margins = random.uniform(0, 0.5, tree.levels.max() + 1)
-    objective = Objective(sphere.noise_table(text.keys), 0.25, tree, margins, members, 0.3)
+    objective = Objective(sphere.noise_table(text.keys), 0.25, tree, margins, 1.0, members, 0.3)
     papers, random_state = random.permutation(4), np.array([size], np.uint64)
     expected = Vectors(*(table.astype(float) for table in vectors))
     plain_train_on_papers(expected, objective, text, papers, 0.05, random_state.copy())

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import papertag
 from papertag.neural import loop
 from papertag.tagging.published import match
 from papertag.tagging.published.transformer import FIRST_TOKEN
@@ -26,7 +27,8 @@ def test_pretrained_vectors_are_unit_near_their_labels_and_kept(monkeypatch):
     monkeypatch.setattr(match, "embed_jointly", recording)
     quick.train(PAPERS, method="match", settings={"pretrain": False})
     assert not calls
-    tagger = quick.train(PAPERS, method="match", settings={"pretrain_passes": 40})._tagger
+    settings = {"pretrain_passes": 40, "validation": 0.2, "random_start": True}
+    tagger = quick.train(PAPERS, method="match", settings=settings)._tagger
     [(paper_count, joint)], embeddings = calls, tagger.network.embeddings.detach().numpy()
     assert paper_count == 240  # the labels of the validation papers stay out
     assert np.linalg.norm(joint.token_vectors, axis=1) == pytest.approx(1, abs=1e-5)
@@ -64,3 +66,10 @@ def test_each_penalty_takes_effect():
     violations, distance = faults()
     assert faults(output_penalty=10)[0] < violations / 2
     assert faults(parameter_penalty=10)[1] < distance / 2
+
+
+def test_the_pretrained_labels_let_it_tag_before_the_first_step(monkeypatch):
+    monkeypatch.setattr(loop, "train", lambda network, *_: network.eval())
+    new = planted.corpus(60, seed=1)
+    assert planted.accuracy(papertag.train(PAPERS, method="match"), new) > 0.9
+    assert planted.accuracy(papertag.train(PAPERS, method="transformer"), new) < 0.5

@@ -1,5 +1,6 @@
 import logging
 import math
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +16,10 @@ from papertag.neural.text_encoder import TextEncoder
 from papertag.storage import model_file
 from papertag.storage.migrations import published as migration
 from papertag.tagging.base import TrainingOptions
-from papertag.tagging.published.micol import (
+from papertag.tagging.published.micol import MicolSettings, draw_examples
+from papertag.tagging.published.micol_scorers import (
     BiEncoder,
     CrossEncoder,
-    MicolSettings,
-    draw_examples,
     join_pair,
     train_scorer,
 )
@@ -56,14 +56,16 @@ def encoder():
 def test_with_equal_scores_the_losses_are_those_of_chance(encoder):
     same = encoder.model.tokenize(["botany"] * 5, 8)
     cross = CrossEncoder(encoder, np.ones(64, np.float32))
-    assert BiEncoder(encoder).loss(same, same).item() == pytest.approx(math.log(5), 1e-4)
+    assert BiEncoder(encoder, encoder.model.network).loss(same, same).item() == pytest.approx(
+        math.log(5), 1e-4
+    )
     assert cross.loss(same, same, same).item() == pytest.approx(math.log(2), 1e-4)
 
 
 def test_the_bi_encoders_loss_runs_from_anchor_to_positive(encoder):
     anchors, positives = ["w0x1 w0x2", "w1x1", "botany"], ["w0x1", "ecology w1x1", "w0x1 w3x3"]
     odds = np.exp(encoder.vectors(anchors, 8) @ encoder.vectors(positives, 8).T / 0.05)
-    scorer = BiEncoder(encoder)
+    scorer = BiEncoder(encoder, encoder.model.network)
     loss = scorer.loss(scorer.tokenize(anchors, 8), scorer.tokenize(positives, 8))
     assert loss.item() == pytest.approx(-np.log(odds.diagonal() / odds.sum(1)).mean(), 1e-3)
 
@@ -90,7 +92,7 @@ def test_training_on_pairs_beats_the_untrained_encoder():
 
 
 def test_the_lowest_loss_on_held_out_pairs_picks_the_weights(encoder, monkeypatch):
-    scorer = BiEncoder(encoder)
+    scorer = BiEncoder(encoder, encoder.model.network)
     trained_on, validated_on, held_out_losses = set(), set(), []
 
     def recording_loss(anchors, positives):
@@ -200,3 +202,16 @@ def test_the_one_array_of_format_1_becomes_the_part_that_its_scorer_has(scorer, 
 def test_it_says_why_it_cannot_train(papers, options, message):
     with pytest.raises(PapertagError, match=message):
         train(papers, **options)
+
+
+@pytest.mark.parametrize(("protect_start", "changed_layers"), [(True, {"1"}), (False, {"0", "1"})])
+def test_of_a_sentence_encoder_only_the_last_layer_learns(
+    encoder, tmp_path, protect_start, changed_layers
+):
+    folder = shutil.copytree(quick.encoder(), tmp_path / "encoder")
+    (folder / "papertag.json").write_text('{"pooling": "mean"}')
+    settings = {"protect_start": protect_start}
+    model = quick.train(PAPERS, VOCABULARY, method="micol", encoder=folder, settings=settings)
+    before = encoder.model.network.encoder.layer.state_dict()
+    after = model._tagger._loaded_encoder.model.network.encoder.layer.state_dict()
+    assert {name[0] for name in before if not before[name].equal(after[name])} == changed_layers

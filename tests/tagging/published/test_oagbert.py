@@ -7,9 +7,10 @@ import pytest
 import torch
 
 import papertag
-from papertag import Corpus, Label, Paper, PapertagError, Vocabulary
+from papertag import Corpus, Entity, Label, Paper, PapertagError, Vocabulary
 from papertag.encoders import origin
 from papertag.neural.oagbert import checkpoint
+from papertag.neural.oagbert.layout import SpanType
 from papertag.sparse.rows import Rows
 from papertag.storage import model_file
 from papertag.tagging.published.oagbert import NameMatcher, rerank
@@ -110,7 +111,7 @@ def test_it_learns_and_the_encoder_stays_frozen(bert, monkeypatch):
         return loaded[-1]
 
     monkeypatch.setattr(checkpoint, "load", load_and_keep)
-    assert planted.accuracy(train(bert), NEW) > 0.95
+    assert planted.accuracy(train(bert, adapt_papers=0), NEW) > 0.95
     before = load(origin.Origin.of_folder(bert)).network.state_dict()
     assert loaded
     for encoder in loaded:
@@ -133,15 +134,15 @@ def test_a_folder_is_stored_whole(bert, tmp_path, use):
         assert list(copy.tag(NEW)) == list(model.tag(NEW))
 
 
-def test_a_hub_encoder_is_stored_by_name_and_revision(bert, model, tmp_path, monkeypatch):
-    asked = []
+def test_a_hub_encoder_is_stored_by_name_and_revision(bert, tmp_path, monkeypatch):
+    asked, model = [], train(bert, use=[])
 
     def download(name, revision):
         asked.append((name, revision))
         return bert
 
     monkeypatch.setattr(origin, "_download", download)
-    train("some/bert").save(tmp_path / "model")
+    train("some/bert", use=[]).save(tmp_path / "model")
     stored = model_file.read_state(tmp_path / "model")["tagger"]["encoder"]
     assert stored.items() >= {"name": "some/bert", "revision": bert.name, "files": []}.items()
     assert list(papertag.load(tmp_path / "model").tag(NEW)) == list(model.tag(NEW))
@@ -158,3 +159,21 @@ def test_a_damaged_encoder_in_a_model_is_reported(model, tmp_path):
         with pytest.raises(PapertagError, match=r"the encoder .* is damaged"):
             papertag.load(path)
         files[number] = sound
+
+
+def test_a_plain_encoder_is_adapted_so_that_names_which_it_cannot_spell_count(bert):
+    def with_unknown_names(papers):
+        return [
+            replace(paper, authors=[Entity(f"id-{one.id}", "Zzz") for one in paper.authors])
+            for paper in papers
+        ]
+
+    training = with_unknown_names(PAPERS)
+    new = with_unknown_names(replace(paper, title="filler0", abstract=None) for paper in NEW)
+    adapted, plain = (train(bert, training, ["authors"], adapt_papers=count) for count in (300, 0))
+    assert planted.accuracy(plain, new) < 0.4 < 0.9 < planted.accuracy(adapted, new)
+    before, after = (model._tagger._loaded_encoder for model in (plain, adapted))
+    assert after.knows_entities and not before.knows_entities
+    assert not after.network.types[SpanType.AUTHOR].equal(after.network.types[SpanType.TEXT])
+    assert all(map(torch.equal, *(one.network.blocks.parameters() for one in (before, after))))
+    assert "id-" not in after.tokenizer.to_str()

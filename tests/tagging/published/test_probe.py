@@ -2,7 +2,7 @@ import pytest
 
 import papertag
 from papertag import Label, Paper, PapertagError, Vocabulary
-from tests import planted, quick
+from tests import planted, quick, tiny
 
 
 def train(vocabulary=None, **settings):
@@ -22,7 +22,8 @@ def test_an_encoder_without_a_head_is_refused_with_the_ways_out():
 
 
 def test_few_labels_are_scored_whole_and_many_by_their_shortlist():
-    whole, model = scores(train(candidates=7), "botany, ecology"), train(candidates=6)
+    whole = scores(train(candidates=7, prior="model"), "botany, ecology")
+    model = train(candidates=6, prior="model")
     assert len(whole) == 7
     expected = {label: whole[label] for label in ("T1", "T4")}
     assert scores(model, "botany, ecology") == pytest.approx(expected, abs=1e-5)
@@ -39,7 +40,7 @@ def test_the_abstract_is_read_on_request_or_for_want_of_a_title():
 
 
 def test_totals_are_divided_by_a_power_of_the_length():
-    raw, mean = (scores(train(length_power=power), "botany") for power in (0, 1))
+    raw, mean = (scores(train(length_power=power, prior="model"), "botany") for power in (0, 1))
     assert mean["T1"] == raw["T1"]
     assert 1 / raw["science"] - 1 == pytest.approx(2 * (1 / mean["science"] - 1), rel=1e-4)
 
@@ -54,3 +55,19 @@ def test_names_that_the_encoder_cannot_spell_are_reported(caplog):
 def test_a_new_label_can_be_suggested(candidates):
     model = train(planted.vocabulary(planted.TOPICS[:3]), candidates=candidates)
     assert "T5" in scores(model.update(planted.vocabulary())[0], "forestry")
+
+
+def test_a_name_that_the_model_likes_after_any_text_gains_nothing_by_that():
+    def favouring_forestry(prior):
+        model = train(prior=prior)
+        model._tagger._prober.encoder.network.head.bias.data[tiny.PIECES.index("forestry")] += 50
+        return next(iter(scores(model, "botany")))
+
+    assert (favouring_forestry("model"), favouring_forestry("shortlist")) == ("T5", "T1")
+
+
+def test_named_labels_stay_above_those_that_fill_the_shortlist():
+    labels = [Label(name, name, description="filler1") for name in planted.TOPICS]
+    found = scores(train(Vocabulary(labels), candidates=3), "filler1 botany", "forestry")
+    assert [score > 0.5 for score in found.values()] == [True, True, False]
+    assert list(found)[:2] == ["botany", "forestry"]

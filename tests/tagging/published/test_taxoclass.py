@@ -10,12 +10,13 @@ import torch
 import papertag
 from papertag import Label, Paper, PapertagError, Vocabulary
 from papertag.neural import loop
+from papertag.neural.entailment import Entailment
 from papertag.tagging.published import taxoclass_mining as mining
-from papertag.tagging.published.taxoclass import (
+from papertag.tagging.published.taxoclass_classifier import (
+    CoreExamples,
     EgoGraphs,
     MatchingHead,
     SelfTrainingTargets,
-    core_class_loss,
 )
 from papertag.tagging.published.taxoclass_mining import ROOT, Taxonomy
 from tests import planted, quick, tiny
@@ -34,7 +35,7 @@ def train(tmp_path_factory):
             vocabulary or planted.vocabulary(),
             method="taxoclass",
             encoder=quick.encoder(),
-            settings=SMALL | {"nli_model": nli} | settings,
+            settings=SMALL | {"nli_model": nli, "relevance": "entailment"} | settings,
             checkpoints=checkpoints,
         )
 
@@ -129,19 +130,48 @@ def test_core_classes_in_a_dag_agree_with_a_slow_reference(seed, monkeypatch):
     assert set(asked.values()) == {1}
 
 
-def test_parents_are_positive_and_children_get_no_gradient():
+def test_a_judge_counts_as_much_as_the_confidence():
+    cosines, verdicts = np.array([[0.9, 0], [0.8, 0], [0.7, 0], [0.6, 0]]), np.array([1, 4, 3, 2])
+    arguments = (4, taxonomy_of([[], []]), lambda papers, classes: cosines[papers, classes])
+    assert mining.core_classes(*arguments).nonzero()[0].tolist() == [0, 1]
+    judged = mining.core_classes(*arguments, judge=lambda papers, _: verdicts[papers])
+    assert judged.nonzero()[0].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("all_ancestors", "top"), [(False, -1), (True, 1)])
+def test_parents_are_positive_and_children_get_no_gradient(all_ancestors, top):
     parents = taxonomy_of([[], [], [0], [2], [3], [3], [2]]).parents
     core = sp.csr_array(np.array([[0, 0, 0, 1, 0, 1, 0]], np.float32))
     logits = torch.zeros(1, 7, requires_grad=True)
-    core_class_loss(logits, core, parents).backward()
-    assert (-logits.grad).sign().tolist() == [[-1, -1, 1, 1, 0, 1, -1]]
+    CoreExamples([], core, parents, all_ancestors).loss(logits, np.arange(1)).backward()
+    assert (-logits.grad).sign().tolist() == [[top, -1, 1, 1, 0, 1, -1]]
 
 
 def test_the_targets_of_self_training_by_hand():
     targets, logits = SelfTrainingTargets(3, 1, 1), torch.tensor([[0.9], [0.6], [0.1]]).logit()
-    targets.refresh((logits - 1) / 2, torch.tensor([[2.0]]), torch.ones(1))
+    targets.refresh((logits - 1) / 2, torch.tensor([[2.0]]), torch.ones(1), keep_shares=False)
     found = targets(np.arange(3)).ravel().tolist()
     assert found == pytest.approx([0.9861, 0.6632, 0.0107], abs=5e-5)
+
+
+@pytest.mark.parametrize("keep_shares", [True, False])
+def test_self_training_can_keep_a_rare_class_rare(keep_shares):
+    logits = torch.tensor(
+        np.random.default_rng(0).normal([0, -4], 1, (200, 2)), dtype=torch.float32
+    )
+    targets = SelfTrainingTargets(200, 2, 2)
+    targets.refresh(logits, torch.eye(2), torch.zeros(1), keep_shares)
+    growth = (targets(np.arange(200)).sum(dim=0) / logits.sigmoid().sum(dim=0)).tolist()
+    assert growth == pytest.approx([1, 1], abs=0.01) if keep_shares else growth[1] > 1.5
+
+
+def test_self_training_that_does_harm_is_undone(train, monkeypatch):
+    forward = SelfTrainingTargets.forward
+    monkeypatch.setattr(SelfTrainingTargets, "forward", lambda *given: 1 - forward(*given))
+    settings = {"head_learning_rate": 0.03, "batch_size": 4, "epochs": 1}
+    expected = list(train(self_training=False, **settings).tag(NEW))
+    assert list(train(**settings).tag(NEW)) == expected
+    assert list(train(check_self_training=False, **settings).tag(NEW)) != expected
 
 
 @pytest.mark.parametrize("linked", [True, False])
@@ -160,7 +190,8 @@ def test_the_graph_encoder_agrees_with_a_dense_gcn_on_each_ego_graph(linked):
         edges /= np.sqrt(np.outer(edges.sum(axis=0), edges.sum(axis=0)))
         for layer in head.layers:
             states = np.maximum(edges @ states @ layer.numpy(), 0)
-        assert found[n] == pytest.approx(10 * states.mean(axis=0) @ head.match.numpy(), abs=1e-3)
+        expected = head.name_weight.item() * names[n] + states.mean(axis=0) @ head.match.numpy()
+        assert found[n] == pytest.approx(10 * expected, abs=1e-3)
 
 
 def test_it_learns_from_entailment_words_that_are_in_no_name(train, model):
@@ -177,6 +208,20 @@ def test_a_flat_vocabulary_works_and_so_does_similarity_without_an_nli_model(tra
     assert [paper.tags[0].id for paper in model.tag(titles[:6])] == [label.id for label in flat]
 
 
+def test_by_default_the_encoder_proposes_and_the_nli_model_judges_only_that(train, monkeypatch):
+    judged, probabilities = [], Entailment.probabilities
+
+    def recording(model, pairs, *options):
+        judged.extend(pairs)
+        return probabilities(model, pairs, *options)
+
+    monkeypatch.setattr(Entailment, "probabilities", recording)
+    titles = [Paper(str(n), f"{planted.TOPICS[n % 6]} filler{n}") for n in range(24)]
+    train(titles, relevance="both", epochs=1, self_training=False)
+    expected = [(one.title, f"this paper is about {one.title.split()[0]}.") for one in titles]
+    assert sorted(judged) == sorted(expected)
+
+
 def test_a_new_label_can_be_suggested_and_the_root_never_is(train):
     model = train(PAPERS, planted.vocabulary(planted.TOPICS[:5]), epochs=1, self_training=False)
     paper, updated = Paper("1", "forestry"), model.update(planted.vocabulary())[0]
@@ -188,6 +233,7 @@ def test_a_new_label_can_be_suggested_and_the_root_never_is(train):
 
 def test_q_is_refreshed_every_25_batches_and_survives_a_resumption(train, tmp_path, monkeypatch):
     settings = {"epochs": 1, "batch_size": 2, "core_papers": 12, "self_training_papers": 60}
+    settings["check_self_training"] = False
     refresh, calls = SelfTrainingTargets.refresh, []
 
     def counting(targets, papers, *others):

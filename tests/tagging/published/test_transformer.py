@@ -21,10 +21,10 @@ PAPERS = planted.corpus(300)
 
 
 @pytest.mark.parametrize(
-    ("settings", "cls_tokens", "blocks"), [(TransformerSettings(), 10, 2), (MatchSettings(), 8, 4)]
+    ("settings", "cls_tokens", "blocks"), [(TransformerSettings, 10, 2), (MatchSettings, 8, 4)]
 )
 def test_the_published_shape_and_padding_that_changes_nothing(settings, cls_tokens, blocks):
-    network = Network(settings, 20, 7).eval()
+    network = Network(settings().changed({"preset": "paper"}), 20, 7).eval()
     alone = network.encode(*batching.padded([[3, 4]]))
     among = network.encode(*batching.padded([[3, 4], [5, 6, 7, 8, 9]]))
     assert (len(network.blocks), network.dense.in_features) == (blocks, 100 * cls_tokens)
@@ -34,7 +34,8 @@ def test_the_published_shape_and_padding_that_changes_nothing(settings, cls_toke
 
 def test_metadata_comes_first_but_cannot_push_the_text_out():
     paper = Paper("1", "alpha beta", venue=Entity("v"), references=list("abcdefghij"))
-    lexicon = Lexicon.fit(Corpus([paper, replace(paper, venue=None)]), ["venue", "references"], 2)
+    training = Corpus([paper, replace(paper, venue=None)])
+    lexicon = Lexicon.fit(training, ["venue", "references"], TransformerSettings(min_papers=2))
     papers = Corpus([replace(paper, title="alpha gamma"), Paper("2")])
     alpha, nothing = (sequence.tolist() for sequence in lexicon.sequences(papers, [], 8, True))
     assert alpha[1:] == nothing == [UNKNOWN]
@@ -54,7 +55,7 @@ def test_starting_vectors_are_the_embeddings_at_step_0(monkeypatch, tmp_path, he
     monkeypatch.setattr(loop, "train", lambda network, *_: network.eval())
     lines = (f"{word} {f'{n} ' * 16}\n" for n, word in enumerate(["W0x1", "w0x1", ". . ."], 1))
     (tmp_path / "glove").write_text(header + "".join(lines))
-    settings = {"vectors": str(tmp_path / "glove")}
+    settings = {"vectors": str(tmp_path / "glove"), "random_start": True}
     tagger = quick.train(PAPERS, method="transformer", settings=settings)._tagger
     token = FIRST_TOKEN + tagger.lexicon.keys.tolist().index(hash_strings(["w0x1"])[0])
     assert tagger.network.embeddings[token].tolist() == [1] * 16
@@ -72,3 +73,20 @@ def test_bad_vectors_are_refused(tmp_path, text, message):
     (tmp_path / "glove").write_text(text)
     with pytest.raises(PapertagError, match=message):
         quick.train(PAPERS, method="transformer", settings={"vectors": str(tmp_path / "glove")})
+
+
+def test_words_of_one_topic_start_near_each_other(monkeypatch):
+    monkeypatch.setattr(loop, "train", lambda network, *_: network.eval())
+    tagger = quick.train(PAPERS, method="transformer", use=[])._tagger
+    keys = hash_strings([f"w{topic}x{word}" for word in range(2) for topic in range(6)])
+    tokens = [FIRST_TOKEN + tagger.lexicon.keys.tolist().index(key) for key in keys]
+    firsts, seconds = torch.nn.functional.normalize(tagger.network.embeddings[tokens]).chunk(2)
+    assert (firsts @ seconds.T).argmax(dim=1).tolist() == list(range(6))
+
+
+@pytest.mark.parametrize(("batch_size", "epochs"), [(1, 4), (3, 6), (128, 25)])
+def test_a_small_corpus_gets_more_epochs(monkeypatch, batch_size, epochs):
+    given = []
+    monkeypatch.setattr(loop, "train", lambda network, task, settings, seed: given.append(settings))
+    quick.train(PAPERS, method="transformer", settings={"epochs": 0, "batch_size": batch_size})
+    assert given[0].epochs == epochs

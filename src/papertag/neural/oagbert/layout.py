@@ -30,7 +30,16 @@ class SpanType(IntEnum):
     FIELD = 4  # of study
 
 
-Span = tuple[SpanType, str]
+class Span(NamedTuple):
+    type: SpanType
+    text: str
+    key: int | None = None  # an entity's hash, by which an adapted encoder may know it
+
+
+def entity_piece(key: int) -> str:
+    """The word piece that adaptation adds for an entity. It does not name the entity."""
+    return f"[{key:016x}]"
+
 
 _SPAN_TYPES = {"venue": SpanType.VENUE, "authors": SpanType.AUTHOR}  # by the kind of metadata
 
@@ -39,7 +48,7 @@ _SPAN_TYPES = {"venue": SpanType.VENUE, "authors": SpanType.AUTHOR}  # by the ki
 class LayoutSettings(Settings):
     length: int = between(8, 100_000, default=512)  # tokens, or fewer if the network has no more
     metadata_room: int = between(0, 100_000, default=64)  # tokens that a long text gives up
-    min_papers: int = between(1, 1_000_000, default=5)  # that a venue or author must occur on
+    min_papers: int = between(1, 1_000_000, default=2)  # that a venue or author must occur on
 
 
 @dataclass(frozen=True)
@@ -61,14 +70,14 @@ class Entities:
     def spans(self, papers: Corpus) -> list[list[Span]]:
         """Each paper's title and abstract as one span, then its venue, then each author."""
         texts = frame_of(papers).select(WHOLE_TEXT).to_series()
-        spans = [[(SpanType.TEXT, text or "")] for text in texts]
+        spans = [[Span(SpanType.TEXT, text or "")] for text in texts]
         for kind, names in self.names.items():
             for paper_spans, paper_entities in zip(spans, entities(papers, kind), strict=True):
                 keys = item_keys([entity["id"] or "" for entity in paper_entities], kind).tolist()
                 for key, entity in zip(keys, paper_entities, strict=True):
                     if key in names:
                         name = names[key] or entity["name"] or unpinned(entity["id"])
-                        paper_spans.append((_SPAN_TYPES[kind], name))
+                        paper_spans.append(Span(_SPAN_TYPES[kind], name, key))
         return spans
 
     def to_state(self) -> State:

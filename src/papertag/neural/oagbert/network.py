@@ -11,9 +11,19 @@ from torch.nn import functional
 
 from papertag.neural import batching, devices
 from papertag.neural.blocks import merge_heads, split_heads
-from papertag.neural.oagbert.layout import Batch, Layout, LayoutSettings, Span, layout_lengths
+from papertag.neural.oagbert.layout import (
+    Batch,
+    Layout,
+    LayoutSettings,
+    Span,
+    SpanType,
+    entity_piece,
+    layout_lengths,
+)
 
 MASK, UNKNOWN = "[MASK]", "[UNK]"
+
+_OWN_PIECE_REPEATS = 2  # once, an entity would count for less in the mean than its name did
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,16 +100,32 @@ class OagBertEncoder:
         return self.network.config.hidden_size
 
     def layouts(self, papers: Sequence[Sequence[Span]], settings: LayoutSettings) -> list[Layout]:
-        """Tokenize and join each paper's spans. A name that recurs is tokenized once."""
-        texts = list(dict.fromkeys(text for spans in papers for _, text in spans))
+        """Tokenize and join each paper's spans. A name that recurs is tokenized once.
+
+        An entity that has a word piece of its own is read as that piece.
+        """
+        texts = list(dict.fromkeys(span.text for spans in papers for span in spans))
         encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         ids_of = {text: encoding.ids for text, encoding in zip(texts, encodings, strict=True)}
         length = min(settings.length, self.network.config.max_position_embeddings)
         layouts = []
         for spans in papers:
-            tokenized = [(span_type, ids_of[text]) for span_type, text in spans]
+            tokenized = [(span.type, self._own_piece(span) or ids_of[span.text]) for span in spans]
             layouts.append(Layout.of(tokenized, length, settings.metadata_room))
         return layouts
+
+    def _own_piece(self, span: Span) -> list[int]:
+        piece = None if span.key is None else self.tokenizer.token_to_id(entity_piece(span.key))
+        return [] if piece is None else [piece] * _OWN_PIECE_REPEATS
+
+    @property
+    def knows_entities(self) -> bool:
+        """Whether it was trained with venues or authors. In a plain BERT all types are alike."""
+        types = self.network.types
+        unused = types[SpanType.AFFILIATION]
+        return any(
+            not torch.equal(types[kind], unused) for kind in (SpanType.VENUE, SpanType.AUTHOR)
+        )
 
     def readable(self, layouts: Sequence[Layout]) -> np.ndarray:
         """Mark the papers that have a word piece which the tokenizer knows."""

@@ -88,6 +88,12 @@ class Prober:
             rows.append(template.before_text + kept + template.before_name if is_readable else [])
         return _padded_table(rows, max(map(len, rows), default=0))
 
+    def context(self, text: str) -> np.ndarray:
+        """As `contexts` for one text, which counts even if none of its pieces is known."""
+        [ids] = self._tokenize([text])
+        row = self._template.before_text + ids[: self._text_room] + self._template.before_name
+        return _padded_table([row], len(row))
+
     def totals(self, contexts: np.ndarray, texts: np.ndarray, names: np.ndarray) -> np.ndarray:
         """The log-probability of each name `names[i]` after the context `contexts[texts[i]]`.
 

@@ -6,11 +6,13 @@ the result. `papertag.train_encoder` checks the arguments and writes the folder.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from papertag.errors import PapertagError
 from papertag.neural import oagbert
+from papertag.neural.oagbert import checkpoint
 from papertag.neural.oagbert.adaptation import AdaptationSettings, adapt
-from papertag.neural.recipes.contrastive import ContrastiveSettings
+from papertag.neural.oagbert.layout import Entities
 from papertag.neural.recipes.data import RecipeData, Save
 from papertag.neural.recipes.linkbert import LinkBertSettings, train_linkbert
 from papertag.neural.recipes.multi_factor import (
@@ -19,7 +21,12 @@ from papertag.neural.recipes.multi_factor import (
     train_scimult,
     train_unipr,
 )
-from papertag.neural.recipes.specter import SciNclSettings, train_scincl, train_specter
+from papertag.neural.recipes.specter import (
+    SciNclSettings,
+    TripletSettings,
+    train_scincl,
+    train_specter,
+)
 from papertag.settings import Settings
 
 
@@ -32,11 +39,14 @@ class Recipe:
 
 
 def _train_oagbert(data: RecipeData) -> Save:
-    return adapt(data.papers, data.start, data.use, data.settings, data.seed)
+    encoder = checkpoint.load(data.start)
+    entities = Entities.fit(data.papers, data.use, data.settings.min_papers)
+    adapt(encoder, data.start.name, data.papers, entities, data.settings, data.seed)
+    return partial(checkpoint.save, encoder)
 
 
 RECIPES = {
-    "specter": Recipe(train_specter, ContrastiveSettings),
+    "specter": Recipe(train_specter, TripletSettings),
     "scincl": Recipe(train_scincl, SciNclSettings),
     "linkbert": Recipe(train_linkbert, LinkBertSettings),
     "scimult": Recipe(train_scimult, SciMultSettings, reads_labels=True),

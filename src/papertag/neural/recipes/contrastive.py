@@ -6,8 +6,9 @@ width), and the mask (triples, 2 * triples) of the positives and negatives that 
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -24,23 +25,21 @@ from papertag.settings import one_of
 
 log = logging.getLogger(__name__)
 
-_TRIPLET_MARGIN = 1.0
 _COSINE_SCALE = 20.0  # the inverse of the softmax's temperature
 _MOST_HELD_OUT = 192
 _CPU_TOKENS_PADDED_TOGETHER = 1024
 
+Loss = Callable[[torch.Tensor, np.ndarray], torch.Tensor]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ContrastiveSettings(RecipeSettings):
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        **RecipeSettings.paper_preset,
+        "pooling": "first",
+    }
+
     pooling: str = one_of("own", "first", "mean")  # an encoder without its own gets "first"
-
-
-def triplet_loss(vectors: torch.Tensor, is_relevant: np.ndarray | None = None) -> torch.Tensor:
-    """The positive must be nearer than the negative by the margin, in plain Euclidean distance."""
-    queries, positives, negatives = vectors
-    to_positives = (queries - positives).norm(dim=1)
-    to_negatives = (queries - negatives).norm(dim=1)
-    return functional.relu(to_positives - to_negatives + _TRIPLET_MARGIN).mean()
 
 
 def dot_loss(vectors: torch.Tensor, is_relevant: np.ndarray) -> torch.Tensor:
@@ -57,37 +56,30 @@ def cosine_loss(vectors: torch.Tensor, is_relevant: np.ndarray) -> torch.Tensor:
     return dot_loss(functional.normalize(vectors, dim=2) * _COSINE_SCALE**0.5, is_relevant)
 
 
-_LOSS_BY_MEASURE: dict[str, Callable[[torch.Tensor, np.ndarray], torch.Tensor]] = {
-    "distance": triplet_loss,
-    "dot": dot_loss,
-    "cosine": cosine_loss,
-}
+def softmax_loss(encoder: TextEncoder) -> Loss:
+    return dot_loss if encoder.usage.measure == "dot" else cosine_loss
 
 
-def starting_encoder(data: RecipeData, *, by_distance: bool) -> TextEncoder:
+def starting_encoder(data: RecipeData, measure: str | None = None) -> TextEncoder:
     """The encoder to train, without factors, and with the usage that it is to have.
 
-    Unless it is trained `by_distance`, its measure is the dot product for [CLS] vectors, and the
-    cosine for any other pooling.
+    By default its `measure` is the dot product for [CLS] vectors, and else the cosine.
     """
     start = TextEncoder.load(data.start, pooling="first")
     pooling = start.usage.pooling if data.settings.pooling == "own" else data.settings.pooling
-    if by_distance:
-        measure = "distance"
-    elif pooling == "first":
-        measure = "dot"
-    else:
-        measure = "cosine"
+    measure = measure or ("dot" if pooling == "first" else "cosine")
     usage = replace(start.usage, pooling=pooling, measure=measure, separator=True, factors="none")
     if start.has_factors:
         log.warning("Starting from %s without its %s.", data.start.name, start.usage.factors)
     return replace(start.with_usage(usage), factors=None)
 
 
-def train_on_triples(encoder: TextEncoder, triples: Sequence[Triples], data: RecipeData) -> Save:
+def train_on_triples(
+    encoder: TextEncoder, triples: Sequence[Triples], loss_function: Loss, data: RecipeData
+) -> Save:
     """Each batch holds one factor. The weights kept are those that do best on held-out queries."""
     settings: ContrastiveSettings = data.settings
-    datasets = [_TokenizedTriples(encoder, factor_triples, data) for factor_triples in triples]
+    datasets = [_TokenizedTriples(encoder, of_factor, loss_function, data) for of_factor in triples]
     examples = np.concatenate([dataset.training for dataset in datasets])
     if not len(examples):
         raise PapertagError("too few of the papers have words that the encoder knows")
@@ -127,7 +119,10 @@ def train_on_triples(encoder: TextEncoder, triples: Sequence[Triples], data: Rec
 class _TokenizedTriples:
     """One factor's triples with the word pieces of their texts, split for training and checks."""
 
-    def __init__(self, encoder: TextEncoder, triples: Triples, data: RecipeData) -> None:
+    def __init__(
+        self, encoder: TextEncoder, triples: Triples, loss_function: Loss, data: RecipeData
+    ) -> None:
+        self.loss_function = loss_function
         self.encoder = encoder.for_factor(triples.factor)
         self.factor = triples.factor
         self.is_relevant = triples.is_relevant
@@ -170,7 +165,7 @@ class _TokenizedTriples:
         vectors = torch.cat(parts)[devices.tensor(unsorting[places])]
         with torch.autocast(vectors.device.type, enabled=False):  # scores need more than 8 bits
             is_relevant = self.is_relevant(rows[:, 0], rows[:, 1:].T.ravel())
-            return _LOSS_BY_MEASURE[self.encoder.usage.measure](vectors.float(), is_relevant)
+            return self.loss_function(vectors.float(), is_relevant)
 
     def held_out_loss(self) -> float:
         """The batches are strided, which spreads one query's triples over them."""

@@ -1,11 +1,11 @@
 """What a recipe learns from, and the settings that all recipes but `oagbert` share."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -28,6 +28,12 @@ _GUESSES = 8
 
 @dataclass(frozen=True, kw_only=True)
 class RecipeSettings(LoopSettings):
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        "length": 512,
+        "anchors": 10**9,
+        "budget": 10**15,
+    }
+
     epochs: int = between(1, 100_000, default=2)
     check_every: int = between(1, 10**9, default=200)
     length: int = length_setting(256)

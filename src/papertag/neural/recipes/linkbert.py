@@ -4,10 +4,10 @@ A pair's second segment follows its first, or is from a random paper, or is from
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -42,6 +42,12 @@ _WORD = r"[^\s\x1c-\x1f]+"  # as `str.split` finds them
 
 @dataclass(frozen=True, kw_only=True)
 class LinkBertSettings(RecipeSettings):
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        **RecipeSettings.paper_preset,
+        "learning_rate": 3e-4,
+        "batch_size": 2048,
+    }
+
     learning_rate: float = between(0, 1, default=1e-4)
     # Many small steps, since comparing two segments is new to most encoders.
     batch_size: int = between(1, 100_000, default=16)

@@ -10,6 +10,7 @@ from papertag.neural import blocks
 from papertag.neural.factors import Experts, Instructions
 from papertag.neural.recipes.contrastive import (
     ContrastiveSettings,
+    softmax_loss,
     starting_encoder,
     train_on_triples,
 )
@@ -44,18 +45,18 @@ class UniPrSettings(ContrastiveSettings):
 
 
 def train_scimult(data: RecipeData) -> Save:
-    encoder = with_experts(starting_encoder(data, by_distance=False), data.settings.experts_every)
+    encoder = with_experts(starting_encoder(data), data.settings.experts_every)
     triples = _with_examples(
         data,
         citation=citation_triples(data),
         topic=label_triples(data),
         semantic=search_triples(data),
     )
-    return train_on_triples(encoder, triples, data)
+    return train_on_triples(encoder, triples, softmax_loss(encoder), data)
 
 
 def train_unipr(data: RecipeData) -> Save:
-    encoder = starting_encoder(data, by_distance=False)
+    encoder = starting_encoder(data)
     if data.settings.instructions:
         encoder = with_instructions(encoder, _INSTRUCTIONS)
     triples = _with_examples(
@@ -64,7 +65,7 @@ def train_unipr(data: RecipeData) -> Save:
         topic=shared_label_triples(data),
         semantic=search_triples(data),
     )
-    return train_on_triples(encoder, triples, data)
+    return train_on_triples(encoder, triples, softmax_loss(encoder), data)
 
 
 def with_experts(encoder: TextEncoder, every: int) -> TextEncoder:

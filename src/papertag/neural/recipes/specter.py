@@ -5,8 +5,10 @@ embeds the citation graph, and takes them from bands of ranks among the paper's 
 """
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import partial
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,6 +17,7 @@ from torch.nn import functional
 
 from papertag import progress
 from papertag.errors import PapertagError, format_count
+from papertag.neural import devices
 from papertag.neural.recipes.contrastive import (
     ContrastiveSettings,
     starting_encoder,
@@ -27,6 +30,7 @@ from papertag.neural.recipes.triples import (
     Triples,
     citation_triples,
 )
+from papertag.neural.text_encoder import TextEncoder
 from papertag.settings import between
 
 log = logging.getLogger(__name__)
@@ -42,7 +46,29 @@ _NEGATIVES_OF_EACH_KIND = 50
 
 
 @dataclass(frozen=True, kw_only=True)
-class SciNclSettings(ContrastiveSettings):
+class TripletSettings(ContrastiveSettings):
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        **ContrastiveSettings.paper_preset,
+        "learning_rate": 2e-5,
+        "unit_vectors": False,
+        "margin": 1.0,
+        "share_negatives": False,
+    }
+
+    # A sentence encoder's vectors grow shorter as texts grow longer, which distances would measure.
+    unit_vectors: bool = True
+    margin: float = between(0, 100, default=0.05)
+    share_negatives: bool = True  # all of a batch's papers are negatives for each of its queries
+
+
+@dataclass(frozen=True, kw_only=True)
+class SciNclSettings(TripletSettings):
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        **TripletSettings.paper_preset,
+        "positives_end": _PUBLISHED_POSITIVES_END,
+        "negatives_end": _PUBLISHED_NEGATIVES_END,
+    }
+
     # The ranks at which the two bands end. 0 scales the published ones to the corpus.
     positives_end: int = between(0, 10**9, default=0)
     negatives_end: int = between(0, 10**9, default=0)
@@ -55,14 +81,39 @@ def train_specter(data: RecipeData) -> Save:
     if not len(triples.rows):
         cause = "each paper cites all others" if data.citations.nnz else data.why_no_citations()
         raise PapertagError(f"specter learns from citations, and {cause}")
-    return train_on_triples(starting_encoder(data, by_distance=True), [triples], data)
+    return _train(_starting_encoder(data), triples, data)
 
 
 def train_scincl(data: RecipeData) -> Save:
     if not data.references.nnz:
         raise PapertagError(f"scincl learns from citations, and {data.why_no_citations()}")
-    encoder = starting_encoder(data, by_distance=True)
-    return train_on_triples(encoder, [neighbourhood_triples(data)], data)
+    encoder = _starting_encoder(data)
+    return _train(encoder, neighbourhood_triples(data), data)
+
+
+def _starting_encoder(data: RecipeData) -> TextEncoder:
+    """Between unit vectors, the cosine ranks as the distance does."""
+    return starting_encoder(data, "cosine" if data.settings.unit_vectors else "distance")
+
+
+def _train(encoder: TextEncoder, triples: Triples, data: RecipeData) -> Save:
+    return train_on_triples(encoder, [triples], partial(triplet_loss, data.settings), data)
+
+
+def triplet_loss(
+    settings: TripletSettings, vectors: torch.Tensor, is_relevant: np.ndarray
+) -> torch.Tensor:
+    """The positive must be nearer than a negative by the margin, in plain Euclidean distance."""
+    if settings.unit_vectors:
+        vectors = functional.normalize(vectors, dim=2)
+    queries, positives, negatives = vectors
+    limits = (queries - positives).norm(dim=1) + settings.margin
+    if not settings.share_negatives:
+        return functional.relu(limits - (queries - negatives).norm(dim=1)).mean()
+    distances = (queries[:, None] - vectors[1:].flatten(0, 1)).norm(dim=2)
+    is_negative = devices.tensor(~is_relevant & (np.eye(*is_relevant.shape) == 0))
+    shortfalls = functional.relu(limits[:, None] - distances) * is_negative
+    return shortfalls.sum(dim=1).mean()
 
 
 class Bands(NamedTuple):

@@ -31,6 +31,7 @@ from papertag.data.vocabulary import Vocabulary, frame_of
 from papertag.errors import PapertagError, format_count, format_examples
 from papertag.io.inputs import PapersLike, as_corpus
 from papertag.io.vectors import read_vectors
+from papertag.retrieval.vectors import unit
 from papertag.runtime import thread_count
 from papertag.settings import Settings, between, check_seed
 from papertag.sparse.keys import KeyLists, count_rows, stack
@@ -44,7 +45,6 @@ from papertag.tagging.published.josh_kernels import (
     closest_terms,
     rank_categories,
     train_on_papers,
-    unit,
 )
 from papertag.tagging.published.josh_terms import LabelNames, Terms
 from papertag.tagging.published.sphere import new_random_state, noise_table, random_points
@@ -62,6 +62,12 @@ _MAX_TOPIC_TERMS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class JoshSettings(AnalyzerSettings):
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        "passes": 1,
+        "margin": 0.25,
+        "category_margin": 0.9,
+    }
+
     min_count: int = between(1, 1_000_000, default=5)  # of a term
     width: int = between(2, 4096, default=100)
     vectors: str = ""  # a file of starting word vectors
@@ -71,6 +77,7 @@ class JoshSettings(AnalyzerSettings):
     learning_rate: float = between(0, 1, default=0.025)
     margin: float = between(0, 2, default=0.5)
     category_margin: float = between(0, 1, default=0.5)
+    tree_weight: float = between(0, 100, default=1.0)
     sharpness: float = between(0.1, 100, default=7.0)  # of the softmax that tags
     parent_share: float = between(0, 1, default=0.9)  # of a score, which a label's parent gains
 
@@ -283,6 +290,7 @@ def _train(
         text_margin=settings.margin,
         tree=tree._replace(nodes=tree.nodes[:0]),
         level_margins=np.zeros(0),
+        tree_weight=settings.tree_weight,
         category_terms=seeds,
         category_margin=settings.category_margin,
     )

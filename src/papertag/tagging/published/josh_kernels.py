@@ -10,6 +10,7 @@ import polars as pl
 
 from papertag.data import taxonomy
 from papertag.data.vocabulary import Vocabulary, frame_of
+from papertag.retrieval.vectors import unit
 from papertag.runtime import thread_map
 from papertag.sparse.compilation import empty_best_lists, inlined, insert_best, kernel
 from papertag.sparse.keys import KeyLists
@@ -23,11 +24,6 @@ ROUND_INTERVAL = 128  # terms of text between two rounds of steps on the tree an
 NODES_PER_ROUND, SIBLINGS_PER_STEP = 100, 16
 
 _SEARCH_BLOCK = 256  # categories that search together, so that their vectors stay in the cache
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """The vectors scaled to length 1. Zeros stay zeros."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 class CategoryTree(NamedTuple):
@@ -95,6 +91,7 @@ class Objective(NamedTuple):
     text_margin: float
     tree: CategoryTree
     level_margins: np.ndarray  # the paper's inter-category margins
+    tree_weight: float
     category_terms: Rows  # labels by terms: each category's representative terms
     category_margin: float  # the paper's intra-category margin
 
@@ -160,7 +157,7 @@ def _tree_step(
     family_start = tree.children.starts[tree.parents[node]]
     family_size = tree.children.starts[tree.parents[node] + 1] - family_start
     first, sampled = random_below(family_size, random_state), min(family_size, SIBLINGS_PER_STEP)
-    sibling_rate = rate / max(sampled - 1, 1)
+    sibling_rate = objective.tree_weight * rate / max(sampled - 1, 1)
     for turn in range(sampled):
         sibling_node = tree.children.columns[family_start + (first + turn) % family_size]
         sibling = categories[sibling_node]

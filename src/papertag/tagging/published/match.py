@@ -3,11 +3,12 @@
 It is the method `transformer`, with two additions:
 
 1. Metadata-aware embedding pre-training puts papers, labels, metadata and words on one sphere.
-   The vectors of the words and the metadata are the network's starting embeddings.
+   The vectors of the words and the metadata are the network's starting embeddings, and those of
+   the labels start its output layer.
 2. Hypernymy regularisation ties each label to its parents in the taxonomy: in the parameter space,
    their output weights should be close; in the output space, a child should not be the likelier.
 
-docs/methods/transformer.md names the settings that are not the published ones.
+See docs/methods/match.md.
 """
 
 import papertag.neural  # noqa: F401 (it names the missing extra, before torch is imported)
@@ -16,18 +17,22 @@ import papertag.neural  # noqa: F401 (it names the missing extra, before torch i
 
 import logging
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 
 from papertag import progress
 from papertag.data.vocabulary import Vocabulary, parents_of
+from papertag.neural import word_vectors
 from papertag.neural.devices import tensor
+from papertag.retrieval.vectors import unit
 from papertag.settings import Settings, between
 from papertag.sparse.compilation import kernel
-from papertag.sparse.keys import KeyLists
+from papertag.sparse.keys import KeyLists, count_rows
 from papertag.sparse.rows import Rows
 from papertag.tagging.published.sphere import (
     margin_step,
@@ -56,11 +61,20 @@ _ROUNDS = 200  # in each, every set of edges has a turn, and then the learning r
 
 @dataclass(frozen=True, kw_only=True)
 class MatchSettings(TransformerSettings):
-    epochs: int = between(1, 100_000, default=15)
-    cls_tokens: int = between(1, 100, default=8)
-    layers: int = between(0, 48, default=3)
-    inner_width: int = between(1, 16_384, default=400)
-    min_papers: int = between(1, 1_000_000, default=1)
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        **TransformerSettings.paper_preset,
+        "epochs": 15,
+        "average_from": 4 / 15,
+        "cls_tokens": 8,
+        "layers": 3,
+        "inner_width": 400,
+        "min_papers": 1,
+        "pretrain_passes": 100_000,
+        "pretrain_draws": 5 * 10**9,
+        "parameter_penalty": 0.0004,
+        "output_penalty": 0.04,
+    }
+
     pretrain: bool = True
     pretrain_passes: int = between(1, 100_000, default=50)
     pretrain_draws: int = between(1, 10**12, default=25_000_000)  # the most, whatever the passes
@@ -73,21 +87,32 @@ class Match(Transformer):
     settings_class: ClassVar[type[Settings]] = MatchSettings
     has_separator: ClassVar[bool] = False
 
-    def initialise(self, training: Examples) -> None:
-        super().initialise(training)
+    def learn_embeddings(self, training: Examples) -> None:
         settings: MatchSettings = self.options.settings
-        if settings.pretrain:
-            metadata, words = self.lexicon.tokens(training.papers, self.options.use)
-            embedding = embed_jointly(
-                metadata,
-                words,
-                Rows.of(training.targets),
-                width=settings.width,
-                passes=settings.pretrain_passes,
-                max_draws=settings.pretrain_draws,
-                seed=self.options.seed,
-            )
+        if not settings.pretrain:
+            super().learn_embeddings(training)
+            return
+        metadata, words = self.lexicon.tokens(training.papers, self.options.use)
+        counts, start = self.word_counts(training), None
+        if not settings.random_start:
+            start = self.starting_vectors(counts)
+        embedding = embed_jointly(
+            metadata,
+            words,
+            Rows.of(training.targets),
+            width=settings.width,
+            passes=settings.pretrain_passes,
+            max_draws=settings.pretrain_draws,
+            seed=self.options.seed,
+            start=start,
+        )
+        if start is None:
             self.network.embeddings[embedding.tokens] = torch.tensor(embedding.token_vectors)
+            return
+        start[embedding.tokens] = embedding.token_vectors
+        self.start_tokens_at(start, counts)
+        is_tagged = training.targets.sum(axis=0)[:, None] > 0
+        self.network.start_outputs_at(torch.tensor(embedding.label_vectors * is_tagged))
 
     def penalty(self, vocabulary: Vocabulary) -> Penalty:
         settings: MatchSettings = self.options.settings
@@ -154,11 +179,13 @@ def embed_jointly(
     passes: int,
     seed: int,
     max_draws: float = math.inf,
+    start: np.ndarray | None = None,
 ) -> JointEmbedding:
     """Pre-train on each paper's tokens and labels.
 
     There are four sets of edges: paper to label, paper to metadata, paper to word, and context
     word to word. `passes` edges are drawn for each label and token on a paper, equally from all.
+    `start` has a starting vector for each token, or zeros for a random one.
     """
     counts = np.bincount(np.hstack([metadata.keys, words.keys]), minlength=FIRST_TOKEN)
     token_count = len(counts)
@@ -170,6 +197,8 @@ def embed_jointly(
     random = np.random.default_rng(seed)
     source_vectors = random_points(token_count + labels.height, width, random)
     target_vectors = random_points(token_count + labels.width, width, random)
+    if start is not None:
+        _start_from_words(source_vectors, target_vectors, start[:token_count], words, labels)
     random_state = new_random_state(random)
     tags = KeyLists(labels.starts, labels.columns + token_count)
     edge_sets = []
@@ -188,6 +217,18 @@ def embed_jointly(
             advance(1)
     tokens = np.flatnonzero(is_frequent)
     return JointEmbedding(tokens, target_vectors[tokens], target_vectors[token_count:])
+
+
+def _start_from_words(
+    sources: np.ndarray, targets: np.ndarray, start: np.ndarray, words: KeyLists, labels: Rows
+) -> None:
+    """Put each word at its vector, each paper amid its words, and each label amid its papers."""
+    counts: sp.csr_array = count_rows(words.starts, words.keys, len(start)).to_scipy()
+    papers = unit(counts.sign() @ (start * word_vectors.commonness_discounts(counts)[:, None]))
+    papers = unit(papers - papers.mean(axis=0))
+    for table, rest in [(sources, papers), (targets, unit(labels.to_scipy().T @ papers))]:
+        vectors = np.vstack([start, rest])
+        np.copyto(table, vectors, where=vectors.any(axis=1, keepdims=True))
 
 
 @kernel

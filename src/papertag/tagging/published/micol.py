@@ -6,7 +6,8 @@ Classification"). It needs papers with metadata, and no tags.
 3. Retrieval finds a paper's candidate labels, by exact names and by BM25.
 4. Re-ranking orders them by the encoder's score for the paper and each label's name and definition.
 
-Step 1 is `papertag.retrieval.metapaths`, and step 3 is `shortlist`. See docs/methods/micol.md.
+Steps 1 to 3 are in `papertag.retrieval.metapaths`, `micol_scorers` and `shortlist`.
+See docs/methods/micol.md.
 """
 
 import papertag.neural  # noqa: F401 (it names the missing extra, before torch is imported)
@@ -14,7 +15,7 @@ import papertag.neural  # noqa: F401 (it names the missing extra, before torch i
 # isort: split
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, ClassVar, Self
@@ -22,10 +23,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
-import torch
 from numpy.typing import NDArray
-from torch import nn
-from torch.nn import functional
 
 from papertag.data import vocabulary as vocabularies
 from papertag.data.corpus import WHOLE_TEXT, Corpus, frame_of
@@ -34,9 +32,8 @@ from papertag.encoders.base import encode_in_batches
 from papertag.encoders.labels import update_label_vectors
 from papertag.encoders.origin import Origin
 from papertag.errors import PapertagError, format_count
-from papertag.neural import batching, devices, loop
+from papertag.neural import devices
 from papertag.neural.loop import LoopSettings
-from papertag.neural.pretrained import TokenizedText, piece_counts
 from papertag.neural.text_encoder import TextEncoder
 from papertag.retrieval import metapaths
 from papertag.retrieval.metapaths import METAPATHS, MetapathGraph
@@ -44,27 +41,40 @@ from papertag.settings import EncoderSettings, Settings, between, one_of
 from papertag.sparse.rows import Rows
 from papertag.storage.state import GIVEN, Sizes, Stored, require
 from papertag.tagging.base import Tagger, TagRequest, TrainingOptions
+from papertag.tagging.published.micol_scorers import (
+    BiEncoder,
+    CrossEncoder,
+    train_protected,
+    train_scorer,
+)
 from papertag.tagging.published.shortlist import Shortlist
 from papertag.text.analyzer import Analyzer, AnalyzerSettings
 
 log = logging.getLogger(__name__)
 
-_TEMPERATURE = 0.05  # of the Bi-Encoder's loss
-_VALIDATION_SHARE, _MAX_VALIDATION_PAIRS = 0.1, 1000
-
-Inputs = Sequence[TokenizedText]
-
 
 @dataclass(frozen=True, kw_only=True)
 class MicolSettings(AnalyzerSettings, EncoderSettings, LoopSettings):
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        "encoder": "allenai/scibert_scivocab_uncased",
+        "pairs": 55_000,
+        "length": 256,
+        "epochs": 3,
+        "batch_size": 8,
+        "learning_rate": 5e-5,
+        "check_every": 1000,
+        "protect_start": False,
+    }
+
     scorer: str = one_of("bi", "cross", "untrained", "none")
     patterns: str = "PRP"  # several are joined by "+"
-    pairs: int = between(2, 10**8, default=4000)
+    pairs: int = between(2, 10**8, default=2000)
     length: int = between(4, 10**5, default=128)  # word pieces of each text
     candidates: int = between(1, 10_000, default=5)  # BM25 fills a list of names up to this
-    epochs: int = between(1, 100_000, default=2)
+    epochs: int = between(1, 100_000, default=1)
     batch_size: int = between(2, 100_000, default=32)
     learning_rate: float = between(0, 1, default=2e-5)
+    protect_start: bool = True  # if it is a sentence encoder. See `train_protected`.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -121,7 +131,10 @@ class Micol(Stored, Tagger):
             origin = Origin.written_by(origin.name, encoder.save)
             return cls(options, vocabulary, analyzer, origin, head=head)
         if settings.scorer == "bi":
-            train_scorer(BiEncoder(encoder), examples, options)
+            if settings.protect_start and "pooling" in origin.usage:
+                train_protected(encoder, examples, options)
+            else:
+                train_scorer(BiEncoder(encoder, encoder.model.network), examples, options)
             origin = Origin.written_by(origin.name, encoder.save)
         label_vectors = _encode_labels(encoder, settings, _label_texts(vocabulary).to_list())
         return cls(options, vocabulary, analyzer, origin, label_vectors)
@@ -212,73 +225,6 @@ def _encode_labels(encoder: TextEncoder, settings: MicolSettings, texts: list[st
     )
 
 
-class BiEncoder(nn.Module):
-    """Scores two texts by the cosine of their vectors."""
-
-    def __init__(self, encoder: TextEncoder) -> None:
-        super().__init__()
-        self.encoder = encoder
-        self.network = encoder.model.network  # so that its weights are this module's
-
-    def tokenize(self, texts: Sequence[str], length: int) -> list[TokenizedText]:
-        return self.encoder.model.tokenize(self.encoder.as_papers(texts), length)
-
-    def loss(self, anchors: Inputs, positives: Inputs) -> torch.Tensor:
-        """InfoNCE: each anchor must pick its positive from among all the batch's positives."""
-        anchor_vectors = functional.normalize(self.encoder.embed(anchors))
-        positive_vectors = functional.normalize(self.encoder.embed(positives))
-        # Cosines need more than the 8 bits of mixed precision.
-        with torch.autocast(anchor_vectors.device.type, enabled=False):
-            logits = anchor_vectors.float() @ positive_vectors.float().T / _TEMPERATURE
-        return -logits.log_softmax(dim=1).diagonal().mean()
-
-
-class CrossEncoder(nn.Module):
-    """Scores two texts by a linear function of the [CLS] state, when they are read as one."""
-
-    def __init__(self, encoder: TextEncoder, head: np.ndarray) -> None:
-        super().__init__()
-        self.model = encoder.model
-        self.network = encoder.model.network  # so that its weights are this module's
-        self.head = nn.Parameter(devices.tensor(head.astype(np.float32)))
-
-    def tokenize(self, texts: Sequence[str], length: int) -> list[TokenizedText]:
-        """Each text cut short enough that any two fit the network."""
-        return self.model.tokenize(texts, self.model.max_length(2 * length) // 2)
-
-    def forward(self, firsts: Inputs, seconds: Inputs) -> torch.Tensor:
-        """(pairs,): the logits of one batch."""
-        output, _ = self.model.run(list(map(join_pair, firsts, seconds)))
-        return (output.last_hidden_state[:, 0] * self.head).sum(dim=1)
-
-    def loss(self, anchors: Inputs, positives: Inputs, negatives: Inputs) -> torch.Tensor:
-        """Each anchor must score higher with its positive than with its negative."""
-        with_positive, with_negative = self([*anchors, *anchors], [*positives, *negatives]).chunk(2)
-        return functional.softplus(with_negative - with_positive).mean()
-
-    def scores(self, firsts: Inputs, seconds: Inputs) -> np.ndarray:
-        """(pairs,): the sigmoids of any number of pairs' logits, without gradients."""
-        scores = np.empty(len(firsts), np.float32)
-        batches = list(batching.by_length(piece_counts(firsts) + piece_counts(seconds)))
-        if not batches:
-            return scores
-        with devices.inference():
-            logits = [self(_take(firsts, batch), _take(seconds, batch)) for batch in batches]
-            scores[np.concatenate(batches)] = torch.cat(logits).sigmoid().cpu().numpy()
-        return scores
-
-
-def join_pair(first: TokenizedText, second: TokenizedText) -> TokenizedText:
-    """`[CLS] first [SEP] second [SEP]`, so that no text is tokenised once for each pair."""
-    ids = np.concatenate([first.ids, second.ids[1:]])
-    segments = (np.arange(len(ids)) >= len(first.ids)).astype(np.int8)
-    return TokenizedText(ids, segments, first.is_readable or second.is_readable)
-
-
-def _take(inputs: Inputs, batch: np.ndarray) -> list[TokenizedText]:
-    return [inputs[number] for number in batch]
-
-
 def draw_examples(papers: Corpus, options: TrainingOptions) -> dict[str, list[str]]:
     """The texts to learn from, under the names of the arguments of the scorer's `loss`.
 
@@ -335,30 +281,3 @@ def _pattern_links(
             raise refusal(f"the papers' {kinds} give no pairs for the pattern {code}")
         all_links.append(links)
     return all_links
-
-
-def train_scorer(
-    scorer: BiEncoder | CrossEncoder, examples: dict[str, list[str]], options: TrainingOptions
-) -> None:
-    """Leave `scorer` with the weights whose loss was lowest on the last examples, held out."""
-    settings: MicolSettings = options.settings
-    inputs = {role: scorer.tokenize(texts, settings.length) for role, texts in examples.items()}
-    count = len(inputs["anchors"])
-    training_count = count - min(int(_VALIDATION_SHARE * count), _MAX_VALIDATION_PAIRS)
-    held_out = np.arange(training_count, count)
-
-    def loss(batch: np.ndarray, _: object = None) -> torch.Tensor:
-        return scorer.loss(**{role: _take(pieces, batch) for role, pieces in inputs.items()})
-
-    def validate() -> float:
-        batches = np.split(held_out, range(settings.batch_size, len(held_out), settings.batch_size))
-        with devices.mixed_precision(settings.mixed_precision):
-            return -float(sum(loss(batch) * len(batch) for batch in batches)) / len(held_out)
-
-    task = loop.Task(
-        name="Learning from pairs",
-        lengths=piece_counts(inputs["anchors"][:training_count]),
-        loss=loss,
-        validate=validate if len(held_out) > 1 else None,
-    )
-    loop.train(scorer, task, settings, options.seed)

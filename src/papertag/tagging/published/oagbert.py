@@ -5,12 +5,14 @@ Services"), as the MAPLE study tags with it (Zhang et al., 2023):
 2. Parabel's label trees are trained on these vectors, and give each paper a shortlist.
 3. Re-ranking moves to the front the labels whose names occur in the paper's text.
 
+A plain BERT has never seen an entity, so it is first adapted to the papers' venues and authors.
 The encoder is in `papertag.neural.oagbert`.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import Annotated, ClassVar, Self
 
@@ -26,9 +28,10 @@ from papertag.encoders.origin import Origin
 from papertag.errors import PapertagError
 from papertag.neural.devices import device_name
 from papertag.neural.oagbert import METADATA, checkpoint
+from papertag.neural.oagbert.adaptation import AdaptationSettings, adapt
 from papertag.neural.oagbert.layout import Entities, LayoutSettings
 from papertag.neural.oagbert.network import OagBertEncoder
-from papertag.settings import EncoderSettings, Settings, one_of
+from papertag.settings import EncoderSettings, Settings, between, one_of
 from papertag.sparse.products import values_at
 from papertag.sparse.rows import Rows, starts_of
 from papertag.storage.state import GIVEN, Floats, Sizes, Stored, require
@@ -39,10 +42,21 @@ from papertag.xmc.search import beam_search
 from papertag.xmc.training import train_forest
 
 _SHORTLIST = 100  # labels
+_ADAPTATION_RATE = 2e-4
+_ADAPTATION_LENGTH = 128  # tokens
 
 
 @dataclass(frozen=True, kw_only=True)
 class OagBertSettings(ParabelTreeSettings, LayoutSettings, EncoderSettings):
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        "adapt_papers": 0,
+        "metadata_room": 0,
+        "min_papers": 5,
+    }
+
+    adapt_papers: int = between(
+        0, 10**9, default=2000
+    )  # that a plain encoder trains on; 0 for none
     rerank: str = one_of("shortlist", "all", "off")  # which labels a name in the text may lift
     centre: bool = False  # whether the training papers' mean vector is subtracted
 
@@ -73,6 +87,9 @@ class OagBert(Stored, Tagger):
         origin = Origin.find(settings.encoder)
         encoder = checkpoint.load(origin)
         entities = Entities.fit(papers, options.use, settings.min_papers)
+        if settings.adapt_papers and any(entities.names.values()) and not encoder.knows_entities:
+            adapt(encoder, origin.name, papers, entities, _adaptation(settings), options.seed)
+            origin = Origin.written_by(origin.name, partial(checkpoint.save, encoder))
         by_batch = []
         with progress.task("Encoding papers", len(papers)) as advance:
             for batch in papers.batches():
@@ -119,6 +136,18 @@ class OagBert(Stored, Tagger):
     @cached_property
     def _name_matcher(self) -> "NameMatcher":
         return NameMatcher(self.vocabulary)
+
+
+def _adaptation(settings: OagBertSettings) -> AdaptationSettings:
+    """The blocks stay frozen, since learning to fill gaps would spoil them for comparing papers."""
+    return AdaptationSettings(
+        tables_only=True,
+        papers=settings.adapt_papers,
+        epochs=1,
+        learning_rate=_ADAPTATION_RATE,
+        length=min(settings.length, _ADAPTATION_LENGTH),
+        metadata_room=settings.metadata_room,
+    )
 
 
 def _features(vectors: np.ndarray, centre: np.ndarray) -> Rows:

@@ -6,11 +6,15 @@ its name:
 2. Reveal the piece that the model is surest of, note its log-probability, and repeat.
 3. Rank the labels by the sum of these log-probabilities.
 
+That sum favours short and common names, whatever the paper says. So by default the model's own
+prior, which is the sum after a neutral text, is taken out, and the shortlist's is put in.
+
 Each piece of each name costs a pass, so only a shortlist of a large vocabulary is scored. Steps 1
 and 2 are in `papertag.neural.oagbert.probing`.
 """
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, ClassVar, Self
@@ -18,6 +22,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
+from scipy.special import expit
 
 from papertag.data import vocabulary as vocabularies
 from papertag.data.corpus import Corpus, frame_of
@@ -27,25 +32,33 @@ from papertag.errors import format_count, format_examples
 from papertag.neural.devices import device_name
 from papertag.neural.oagbert import checkpoint
 from papertag.neural.oagbert.probing import Prober, ProbingSettings, row_lengths
-from papertag.settings import Settings, between
+from papertag.settings import Settings, between, one_of
 from papertag.sparse.products import top_k
 from papertag.sparse.rows import Rows
 from papertag.storage.state import GIVEN, Sizes, Stored
 from papertag.tagging.base import Tagger, TagRequest, TrainingOptions
-from papertag.tagging.published.shortlist import Shortlist
+from papertag.tagging.published.shortlist import NAMED_SCORE, Shortlist
 from papertag.text.analyzer import Analyzer, AnalyzerSettings
 
 log = logging.getLogger(__name__)
 
-# The log-probability that scores a half. Most of the probabilities themselves would print as 0.
-_HALF_SCORE_AT = -10
+_SCORE_SCALE = 10  # log-probabilities are divided by this, or most scores would print as 0 or 1
+_NEUTRAL_TEXT = "A study"
+_RANK_WEIGHT = 3  # a label's log prior falls by this times the log of its rank in the shortlist
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeSettings(AnalyzerSettings, ProbingSettings):
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        "candidates": 1000,
+        "prompt": "",
+        "prior": "model",
+    }
+
     encoder: str = "google-bert/bert-base-uncased"  # it needs a masked-LM head
-    candidates: int = between(1, 1000, default=20)  # for a paper; so few labels are all scored
+    candidates: int = between(1, 1000, default=10)  # for a paper; so few labels are all scored
     abstract: bool = False  # whether the encoder reads it after the title
+    prior: str = one_of("shortlist", "model")
     length_power: float = between(0, 2, default=0.0)  # of the name's length, to divide a total by
 
 
@@ -80,13 +93,27 @@ class Probe(Stored, Tagger):
         return tagger
 
     def tag(self, papers: Corpus, request: TagRequest) -> Rows:
+        settings: ProbeSettings = self.options.settings
         contexts = self._prober.contexts(self._texts(papers))
         name_lengths = row_lengths(self._name_pieces)
-        pairs = self._candidates(papers, request.allowed & (name_lengths > 0))
+        allowed = request.allowed & (name_lengths > 0)
+        is_shortlisted = allowed.sum() > settings.candidates
+        if is_shortlisted:
+            pairs = self._shortlist.candidates(papers, settings.candidates, allowed)
+            pairs = top_k(pairs, settings.candidates)
+        else:
+            pairs = _all_pairs(len(papers), allowed)
         pairs = pairs.where(pairs.repeat(row_lengths(contexts) > 0))
         totals = self._prober.totals(contexts, pairs.rows, self._name_pieces[pairs.columns])
-        totals = totals / name_lengths[pairs.columns] ** self.options.settings.length_power
-        return top_k(pairs.with_values(_HALF_SCORE_AT / (_HALF_SCORE_AT + totals)), request.top)
+        divisors = _SCORE_SCALE * name_lengths[pairs.columns] ** settings.length_power
+        if settings.prior == "model":
+            return top_k(pairs.with_values(1 / (1 - totals / divisors)), request.top)
+        gains = totals - self._neutral_totals(pairs.columns)
+        if not is_shortlisted:
+            return top_k(pairs.with_values(expit(gains / divisors)), request.top)
+        scores = expit((gains - _RANK_WEIGHT * np.log1p(pairs.ranks)) / divisors)
+        is_named = pairs.values >= NAMED_SCORE
+        return top_k(pairs.with_values((is_named + scores) / 2), request.top)
 
     def with_vocabulary(self, vocabulary: Vocabulary) -> Self:
         names = self.names + _names(vocabulary)[len(self.names) :]
@@ -105,13 +132,12 @@ class Probe(Stored, Tagger):
             text = pl.coalesce(title, abstract, pl.lit(""))
         return frame_of(papers).select(text).to_series().to_list()
 
-    def _candidates(self, papers: Corpus, allowed: np.ndarray) -> Rows:
-        """The pairs of a paper and a label that are to be scored."""
-        labels, limit = np.flatnonzero(allowed), self.options.settings.candidates
-        if len(labels) > limit:
-            return top_k(self._shortlist.candidates(papers, limit, allowed), limit)
-        rows = np.repeat(np.arange(len(papers)), len(labels))
-        return Rows.of_entries(rows, np.tile(labels, len(papers)), 1, (len(papers), len(allowed)))
+    def _neutral_totals(self, labels: np.ndarray) -> np.ndarray:
+        """The total of each label's name after a text that says nothing of its subject."""
+        distinct, places = np.unique_inverse(labels)
+        context = self._prober.context(_NEUTRAL_TEXT)
+        first_text = np.zeros(len(distinct), int)
+        return self._prober.totals(context, first_text, self._name_pieces[distinct])[places]
 
     @cached_property
     def _prober(self) -> Prober:
@@ -132,6 +158,12 @@ class Probe(Stored, Tagger):
     @cached_property
     def _shortlist(self) -> Shortlist:
         return Shortlist(self.vocabulary, self.analyzer)
+
+
+def _all_pairs(paper_count: int, allowed: np.ndarray) -> Rows:
+    labels = np.flatnonzero(allowed)
+    rows = np.repeat(np.arange(paper_count), len(labels))
+    return Rows.of_entries(rows, np.tile(labels, paper_count), 1, (paper_count, len(allowed)))
 
 
 def _names(vocabulary: Vocabulary) -> list[str]:

@@ -17,6 +17,8 @@ from papertag.sparse.rows import Rows
 from papertag.text.analyzer import Analyzer, PaperWords
 from papertag.text.names import NameIndex
 
+NAMED_SCORE = 0.5  # a label that a paper names scores at least this, and any other less
+
 
 class Shortlist:
     """A vocabulary's names, and a BM25 index of each label's names, synonyms and description."""
@@ -31,7 +33,7 @@ class Shortlist:
     def candidates(self, papers: Corpus, fill_to: int, allowed: np.ndarray) -> Rows:
         """Papers by `allowed` labels: all that are named, then others until there are `fill_to`.
 
-        Each of the two parts is in BM25's order. Named labels score from 0.5, and the others less.
+        Each of the two parts is in BM25's order.
         """
         words = self._analyzer.paper_words(papers)
         named = self._named_labels(words, allowed)
@@ -42,7 +44,7 @@ class Shortlist:
         bm25_scores = bm25.scores(terms, pairs)
         scores = (values_at(named, pairs) + bm25_scores / (1 + bm25_scores)) / 2
         ranked = top_k(pairs.with_values(scores), len(allowed))
-        return ranked.where((ranked.values >= 0.5) | (ranked.ranks < fill_to))
+        return ranked.where((ranked.values >= NAMED_SCORE) | (ranked.ranks < fill_to))
 
     def _named_labels(self, words: PaperWords, allowed: np.ndarray) -> Rows:
         """Papers by labels, with 1 where a paper has one of a label's names word for word.

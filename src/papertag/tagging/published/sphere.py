@@ -9,6 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from papertag.retrieval.vectors import unit
 from papertag.sparse.compilation import inlined, scramble
 
 # Sums in any order let the compiler use vector instructions.
@@ -18,8 +19,7 @@ _NOISE_TABLE_SIZE = 1 << 20
 
 def random_points(count: int, width: int, random: np.random.Generator) -> np.ndarray:
     """(count, width): points drawn uniformly from the unit sphere."""
-    points = random.standard_normal((count, width), np.float32)
-    return points / np.linalg.norm(points, axis=1, keepdims=True)
+    return unit(random.standard_normal((count, width), np.float32))
 
 
 def noise_table(occurrences: np.ndarray) -> np.ndarray:

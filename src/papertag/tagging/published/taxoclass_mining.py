@@ -19,6 +19,7 @@ from papertag.encoders.base import Encoder
 from papertag.encoders.origin import Origin
 from papertag.errors import PapertagError
 from papertag.neural.entailment import Entailment
+from papertag.retrieval.vectors import unit
 
 ROOT = -1  # in place of a class's number
 
@@ -97,11 +98,16 @@ def entailment_relevance(
 
 
 def cosine_relevance(
-    texts: pl.Series, names: pl.Series, encoder: Encoder, length: int
+    texts: pl.Series, taxonomy: Taxonomy, encoder: Encoder, length: int
 ) -> Relevance:
-    """The cosine of the two vectors, which takes one pass a paper in place of one a pair."""
+    """The cosine of the two vectors, which takes one pass a paper in place of one a pair.
+
+    Half of a parent's vector comes from its children's names, since few papers are like a name as
+    broad as "Artificial Intelligence", and a search that misses it cannot reach those below.
+    """
     paper_vectors = encoder.vectors(encoder.as_papers(texts), length)
-    class_vectors = encoder.vectors(encoder.as_queries(names), length)
+    name_vectors = encoder.vectors(encoder.as_queries(taxonomy.names), length)
+    class_vectors = unit(name_vectors + unit(taxonomy.parents.T @ name_vectors))
 
     def relevance(papers: np.ndarray, classes: np.ndarray) -> np.ndarray:
         distinct_papers, rows = np.unique_inverse(papers)
@@ -170,31 +176,52 @@ def _best(pairs: pl.DataFrame, score: str, group_by: list[str], top: int) -> pl.
     return ranked.filter(pl.int_range(pl.len()).over(group_by) < top)
 
 
-def core_classes(paper_count: int, taxonomy: Taxonomy, relevance: Relevance) -> sp.csr_array:
+def core_classes(
+    paper_count: int, taxonomy: Taxonomy, relevance: Relevance, judge: Relevance | None = None
+) -> sp.csr_array:
     """Papers by classes, with 1 for each core class.
 
     Of the candidates with a confidence above 0, those that reach their class's median are core.
+    A `judge` is a slower relevance, which scores only those candidates. The median is then that of
+    the sum of a candidate's two ranks in its class: by confidence, and by the judge's score.
     """
-    links, by_batch = taxonomy.links(), []
+    links, by_batch, confidence = taxonomy.links(), [], pl.col("confidence")
     with progress.task("Finding core classes", paper_count) as advance:
         for first in range(0, paper_count, _SEARCH_BATCH_SIZE):
             papers = np.arange(first, min(first + _SEARCH_BATCH_SIZE, paper_count))
             search = TopDownSearch(links, relevance)
-            by_batch.append(search.confidences(search.candidates(papers)))
+            confident = search.confidences(search.candidates(papers)).filter(confidence > 0)
+            if judge:
+                confident = confident.sort(_PAIR)
+                verdicts = judge(confident["paper"].to_numpy(), confident["class"].to_numpy())
+                confident = confident.with_columns(verdict=verdicts)
+            by_batch.append(confident)
             advance(len(papers))
-    confidence = pl.col("confidence")
-    core = pl.concat(by_batch).filter(confidence > 0)
+    core = pl.concat(by_batch)
+    if judge:
+        ranks = confidence.rank() + pl.col("verdict").rank()
+        core = core.with_columns(confidence=ranks.over("class"))
     core = core.filter(confidence >= confidence.median().over("class"))
     entries = np.ones(len(core), np.float32), (core["paper"].to_numpy(), core["class"].to_numpy())
     return sp.csr_array(entries, shape=(paper_count, len(taxonomy)))
 
 
-def training_targets(core: sp.csr_array, parents: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+def training_targets(
+    core: sp.csr_array, parents: sp.csr_array, all_ancestors: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Two masks of papers by classes, for a batch: which are positive, and which count at all.
 
     Core classes and their parents are positive. The other children of a core class may be right
-    or wrong, so they do not count.
+    or wrong, so they do not count. With `all_ancestors`, both rules reach to any distance.
     """
-    is_positive = (core + core @ parents).toarray() > 0
-    is_child_of_core = (core @ parents.T).toarray() > 0
-    return is_positive, is_positive | ~is_child_of_core
+
+    def reached(links: sp.sparray) -> np.ndarray:
+        step = core @ links
+        is_reached = step.toarray() > 0
+        while all_ancestors and step.nnz:
+            step = (step @ links).sign()
+            is_reached |= step.toarray() > 0
+        return is_reached
+
+    is_positive = (core.toarray() > 0) | reached(parents)
+    return is_positive, is_positive | ~reached(parents.T)

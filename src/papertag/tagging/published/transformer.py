@@ -1,12 +1,11 @@
 """The Transformer of the MAPLE study (Zhang et al., 2023), which is BertXML (Xun et al., 2020).
 
 1. A paper is a sequence of tokens: its items of metadata, a separator, and then its words.
-2. A small Transformer, trained from scratch, reads it after several [CLS] tokens.
+2. A small Transformer, which starts from word vectors, reads it after several [CLS] tokens.
 3. The [CLS] states, concatenated, give a logit for each label. The loss is binary cross-entropy.
 
-Training averages the later weights, and keeps those with the best NDCG@5 on validation papers.
-The network is `papertag.neural.multicls`. docs/methods/transformer.md names the settings that are
-not the published ones.
+Training keeps the weights with the best NDCG@5 on validation papers. The network is
+`papertag.neural.multicls`. See docs/methods/transformer.md.
 """
 
 import papertag.neural  # noqa: F401 (it names the missing extra, before torch is imported)
@@ -14,8 +13,9 @@ import papertag.neural  # noqa: F401 (it names the missing extra, before torch i
 # isort: split
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -31,12 +31,13 @@ from papertag.data.corpus import Corpus
 from papertag.data.vocabulary import Vocabulary
 from papertag.errors import InputError, PapertagError, format_count
 from papertag.io.vectors import read_vectors
-from papertag.neural import batching, loop, weights
+from papertag.neural import batching, loop, weights, word_vectors
 from papertag.neural.devices import device_name, inference, seeded, tensor
 from papertag.neural.loop import LoopSettings
 from papertag.neural.multicls import MultiCls
+from papertag.retrieval.vectors import unit
 from papertag.settings import Settings, between, length_setting
-from papertag.sparse.keys import KeyCounter, KeyLists, KeyTable, chain, hash_strings
+from papertag.sparse.keys import KeyCounter, KeyLists, KeyTable, chain, count_rows, hash_strings
 from papertag.sparse.rows import Rows
 from papertag.storage.state import GIVEN, Below, Keys, Sizes, State, Stored
 from papertag.tagging.base import Tagger, TagRequest, TrainingOptions
@@ -50,25 +51,49 @@ UNKNOWN, SEPARATOR, FIRST_TOKEN = 1, 2, 3  # token 0 pads
 _MAX_TOKENS = 500_000
 _MAX_VALIDATION_PAPERS = 100_000
 _SCORING_BATCH_SIZE = 256  # papers
+_MAX_PAPERS_FOR_VECTORS = 200_000
+_EMBEDDING_DEVIATION = 0.5  # of the entries of a starting vector
+# With `epochs=0`, a small corpus gets more epochs, so that it still has enough steps.
+_WANTED_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 500, 4, 25
 
 Penalty = Callable[[torch.Tensor], torch.Tensor | float]  # of a batch's logits
 
 
 @dataclass(frozen=True, kw_only=True)
 class TransformerSettings(LoopSettings):
-    epochs: int = between(1, 100_000, default=25)
-    batch_size: int = between(1, 100_000, default=256)
-    learning_rate: float = between(0, 1, default=1e-3)
-    average_from: float = between(0, 1, default=0.5)  # a share of the steps
-    validation: float = between(0, 0.9, default=0.2)  # a share of the papers
-    length: int = length_setting(500)
-    cls_tokens: int = between(1, 100, default=10)
+    paper_preset: ClassVar[Mapping[str, object]] = {
+        "epochs": 100,
+        "batch_size": 256,
+        "learning_rate": 1e-3,
+        "embedding_learning_rate": 1e-3,
+        "constant_rate": True,
+        "patience": 100,
+        "average_from": 0.2,
+        "validation": 0.2,
+        "length": 500,
+        "cls_tokens": 10,
+        "inner_width": 200,
+        "min_word_papers": 1,
+        "random_start": True,
+    }
+
+    epochs: int = between(0, 100_000, default=0)  # 0 chooses by the number of papers
+    batch_size: int = between(1, 100_000, default=128)
+    learning_rate: float = between(0, 1, default=3e-3)
+    embedding_learning_rate: float = between(0, 1, default=3e-2)
+    constant_rate: bool = False  # or else it warms up and decays
+    average_from: float = between(0, 1, default=1.0)  # a share of the steps
+    validation: float = between(0, 0.9, default=0.03)  # a share of the papers
+    length: int = length_setting(128)
+    cls_tokens: int = between(1, 100, default=5)
     width: int = between(2, 4096, default=100)
     layers: int = between(0, 48, default=1)
     heads: int = between(1, 64, default=2)
-    inner_width: int = between(1, 16_384, default=200)
+    inner_width: int = between(1, 16_384, default=100)
     dropout: float = between(0, 0.9, default=0.1)
     min_papers: int = between(1, 1_000_000, default=5)  # that an item of metadata must occur in
+    min_word_papers: int = between(1, 1_000_000, default=3)  # that a word must occur in
+    random_start: bool = False  # or else the network starts as the mean of its word vectors
     vectors: str = ""  # a file of starting word vectors
 
     def __post_init__(self) -> None:
@@ -84,14 +109,16 @@ class Lexicon(Stored):
     keys: Annotated[Keys, "tokens"]  # of the tokens from `FIRST_TOKEN` on
 
     @classmethod
-    def fit(cls, papers: Corpus, use: Sequence[str], min_papers: int) -> Self:
-        """Every word, and the items of the kinds in `use` that are on `min_papers` papers."""
+    def fit(cls, papers: Corpus, use: Sequence[str], settings: TransformerSettings) -> Self:
+        """The words, and the items of the kinds in `use`, that are on enough papers."""
         word_counter, metadata_counter = KeyCounter(), KeyCounter()
         for batch in papers.batches():
             word_counter.add(bag(batch, ()))
             metadata_counter.add(_metadata_keys(batch, use))
-        word_keys, word_counts = word_counter.finish(1)
-        item_keys, item_counts = metadata_counter.finish(min_papers)
+        # A small corpus has few words to spare.
+        min_word_papers = min(settings.min_word_papers, math.ceil(len(papers) / 1000))
+        word_keys, word_counts = word_counter.finish(min_word_papers)
+        item_keys, item_counts = metadata_counter.finish(settings.min_papers)
         frequencies = np.hstack([word_counts.column_counts(), item_counts.column_counts()])
         most_frequent = np.argsort(-frequencies, kind="stable")[:_MAX_TOKENS]
         return cls(np.hstack([word_keys, item_keys])[most_frequent])
@@ -198,7 +225,7 @@ class Examples(NamedTuple):
 
 @dataclass(frozen=True)
 class Transformer(Stored, Tagger):
-    """MATCH extends this through `initialise` and `penalty`."""
+    """MATCH extends this through `learn_embeddings` and `penalty`."""
 
     settings_class: ClassVar[type[Settings]] = TransformerSettings
     has_separator: ClassVar[bool] = True  # a token between the metadata and the words
@@ -221,7 +248,7 @@ class Transformer(Stored, Tagger):
     ) -> Self:
         settings: TransformerSettings = options.settings
         labels = np.unique(targets.indices).astype(np.int32)
-        lexicon = Lexicon.fit(papers, options.use, settings.min_papers)
+        lexicon = Lexicon.fit(papers, options.use, settings)
         with seeded(options.seed) as random:
             network = Network(settings, len(lexicon.keys), len(labels))
             order = random.permutation(len(papers))
@@ -231,8 +258,11 @@ class Transformer(Stored, Tagger):
         training = Examples(papers[training_rows], targets[training_rows][:, labels])
 
         tagger = cls(options, lexicon, labels, network)
-        with torch.no_grad():
+        with torch.no_grad(), seeded(options.seed, 2):
             tagger.initialise(training)
+        if not settings.epochs:
+            wanted = math.ceil(_WANTED_STEPS / math.ceil(len(training_rows) / settings.batch_size))
+            settings = replace(settings, epochs=min(max(wanted, _FEWEST_EPOCHS), _MOST_EPOCHS))
         loop.train(network, tagger._task(training, validation, vocabulary), settings, options.seed)
         return tagger
 
@@ -243,12 +273,42 @@ class Transformer(Stored, Tagger):
         """
         frequencies = (training.targets.sum(axis=0) + 0.5) / (len(training.papers) + 1)
         self.network.output.bias.copy_(torch.tensor(frequencies).logit())
-        if path := self.options.settings.vectors:
-            by_token = self.lexicon.read_vectors(path, self.options.settings.width)
-            if not by_token:
-                raise InputError(path, "it has a vector for none of the papers' words")
+        settings: TransformerSettings = self.options.settings
+        if not settings.random_start:
+            self.network.start_as_mean_of_tokens()
+        if settings.random_start and settings.vectors:
+            by_token = self._read_vectors()
             self.network.embeddings[list(by_token)] = torch.tensor(np.stack([*by_token.values()]))
-            log.info("Starting %s from %s.", format_count(len(by_token), "word"), path)
+        self.learn_embeddings(training)
+
+    def learn_embeddings(self, training: Examples) -> None:
+        if not self.options.settings.random_start:
+            counts = self.word_counts(training)
+            self.start_tokens_at(self.starting_vectors(counts), counts)
+
+    def starting_vectors(self, counts: sp.csr_array) -> np.ndarray:
+        """(tokens, width): unit vectors or zeros, from the user's file or else from the papers."""
+        settings: TransformerSettings = self.options.settings
+        if not settings.vectors:
+            random = np.random.default_rng(self.options.seed)
+            return word_vectors.latent_semantic_vectors(counts, settings.width, random)
+        by_token = self._read_vectors()
+        vectors = np.zeros(self.network.embeddings.shape, np.float32)
+        vectors[list(by_token)] = unit(np.stack([*by_token.values()]))
+        return vectors
+
+    def word_counts(self, training: Examples) -> sp.csr_array:
+        """Papers by tokens, for a sample: the training papers come in random order."""
+        _, words = self.lexicon.tokens(training.papers[:_MAX_PAPERS_FOR_VECTORS], ())
+        words = words.where(words.keys != UNKNOWN)
+        return count_rows(words.starts, words.keys, len(self.network.embeddings)).to_scipy()
+
+    def start_tokens_at(self, vectors: np.ndarray, counts: sp.csr_array) -> None:
+        """Set the embeddings that have `vectors`. Common words start short, to count for little."""
+        tokens = np.flatnonzero(vectors.any(axis=1))
+        lengths = word_vectors.commonness_discounts(counts)[tokens, None]
+        lengths *= _EMBEDDING_DEVIATION * vectors.shape[1] ** 0.5
+        self.network.embeddings[tokens] = torch.tensor(vectors[tokens] * lengths)
 
     def penalty(self, vocabulary: Vocabulary) -> Penalty:
         """The term that is added to a batch's summed cross-entropy."""
@@ -262,6 +322,14 @@ class Transformer(Stored, Tagger):
         best = best.where(best.repeat(has_evidence))
         labels = self.labels[best.columns].astype(np.uint32)
         return Rows(best.starts, labels, best.values, len(request.allowed))
+
+    def _read_vectors(self) -> dict[int, np.ndarray]:
+        path = self.options.settings.vectors
+        by_token = self.lexicon.read_vectors(path, self.options.settings.width)
+        if not by_token:
+            raise InputError(path, "it has a vector for none of the papers' words")
+        log.info("Starting %s from %s.", format_count(len(by_token), "word"), path)
+        return by_token
 
     def _task(self, training: Examples, validation: Examples, vocabulary: Vocabulary) -> loop.Task:
         sequences = self._sequences(training.papers)
@@ -280,15 +348,17 @@ class Transformer(Stored, Tagger):
             metrics.add(best, Rows.of(validation.targets))
             return metrics.metrics()["NDCG@5"]
 
+        settings: TransformerSettings = self.options.settings
         return loop.Task(
             name="Training the network",
             lengths=np.array([len(sequence) for sequence in sequences]),
             loss=loss,
             validate=validate if held_sequences else None,
             weight_decay=0,
-            warm_up=None,
+            rates={"embeddings": settings.embedding_learning_rate},
+            warm_up=None if settings.constant_rate else loop.WARM_UP,
             clip=None,
-            average_from=self.options.settings.average_from,
+            average_from=settings.average_from,
         )
 
     def _sequences(self, papers: Corpus) -> list[np.ndarray]:
