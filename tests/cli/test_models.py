@@ -1,6 +1,7 @@
 """The commands `train`, `info` and `update`."""
 
 import json
+import lzma
 import re
 from pathlib import Path
 
@@ -102,3 +103,12 @@ def test_update_keeps_the_language_of_the_model(files, run):
     for release in ("first.tsv", "second.csv"):
         changes = json.loads(run(f"update m --vocab {release} --out m2 --json").out)
         assert (changes["renamed"], papertag.load("m2").vocabulary.language) == ([], "fi")
+    Path("new.jsonl").write_text('{"id": "1", "title": "Stars", "labels": ["u:astro"]}')
+    run("train new.jsonl --from m --vocab second.csv --out m3")
+    assert papertag.load("m3").vocabulary["u:astro"].name == "tähtitiede"
+
+
+def test_info_gives_the_format_of_the_file(files, run):
+    released = Path(__file__).parents[1] / "tagging" / "released" / "parabel-1.papertag.xz"
+    Path("old").write_bytes(lzma.decompress(released.read_bytes()))
+    assert json.loads(run("info old --json").out)["format"] == 1

@@ -69,8 +69,10 @@ def train(
     reading = options.reading_arguments(encoding, columns, skip_bad, labels)
     training: Iterable[papertag.Paper] = paths.require_papers(*papers, **reading) if papers else ()
     start_model = papertag.load(start) if start else None
-    # A model has its vocabulary, so one that lies beside the papers is not looked for.
-    vocabulary = paths.choose_vocabulary(vocab, [] if start else papers, encoding, language)
+    if start_model is None:
+        vocabulary = paths.choose_vocabulary(vocab, papers, encoding, language)
+    else:  # a model has its vocabulary, so one that lies beside the papers is not looked for
+        vocabulary = _read_release(vocab, start_model, encoding, language) if vocab else None
     replaces_model = out.is_file() and out.stat().st_size > 0
     if replaces_model and not start and method == "auto" and vocabulary is not None:
         training = papertag.Corpus(training)
@@ -143,6 +145,7 @@ def info(
         facts = papertag.load_qa(model).info()
     else:
         facts = papertag.load(model).info()
+    facts["format"] = model_file.format_of(model)  # what is in memory has today's
     if as_json:
         reports.show_json(facts)
     else:
@@ -161,19 +164,25 @@ def update(
 ) -> None:
     """Move a model to a new release of its vocabulary."""
     paths.check_output_file(out, vocab, kind="model")
-    release = papertag.read_vocabulary(vocab, encoding=encoding, language=language)
     trained = papertag.load(model)
-    # Without --language, the model stays in its language, if the release can be read again in it.
-    model_language = trained.vocabulary.language
-    if not language and vocab.is_file() and _can_switch_language(release, model_language):
-        release = papertag.read_vocabulary(vocab, encoding=encoding, language=model_language)
-    updated, changes = trained.update(release)
+    updated, changes = trained.update(_read_release(vocab, trained, encoding, language))
     updated.save(out)
     log.info("Saved the model to %s.", out)
     if as_json:
         reports.show_json(asdict(changes))
     else:
         reports.show_facts({change: _format_labels(ids) for change, ids in asdict(changes).items()})
+
+
+def _read_release(
+    vocab: Path, model: "papertag.Model", encoding: str | None, language: str | None
+) -> "papertag.Vocabulary":
+    """Without a `language`, the labels stay in the model's, if the file can be read again in it."""
+    release = papertag.read_vocabulary(vocab, encoding=encoding, language=language)
+    model_language = model.vocabulary.language
+    if not language and vocab.is_file() and _can_switch_language(release, model_language):
+        return papertag.read_vocabulary(vocab, encoding=encoding, language=model_language)
+    return release
 
 
 def _can_switch_language(vocabulary: "papertag.Vocabulary", language: str | None) -> bool:

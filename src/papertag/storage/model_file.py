@@ -97,6 +97,11 @@ def kind_of(path: str | os.PathLike[str]) -> Kind:
     return _kind_in_header(path, _read_header(path, MODEL), MODEL)
 
 
+def format_of(path: str | os.PathLike[str]) -> int:
+    """The format in which a file that opens was written."""
+    return int(_read_header(path, MODEL)["papertag"])
+
+
 def _read_header(path: str | os.PathLike[str], wanted: Kind) -> dict[str, str]:
     """The metadata of a file whose layout is sound. `wanted` is only for the wording of errors."""
     if Path(path).is_dir():
