@@ -46,7 +46,7 @@ def train_encoder(
             learn from labels, and take one.
         use: The kinds of metadata to learn from. The default is all that the recipe can use:
             "venue" and "authors" for "oagbert", and "references" for the others.
-        settings: Changes to the recipe's settings, by name. docs/methods/encoders.md lists them.
+        settings: Changes to the recipe's settings, by name. docs/reference/settings.md lists them.
         seed: The seed of all random choices.
         checkpoints: A folder in which progress is saved. If training is stopped, the same call
             resumes it.

@@ -50,7 +50,7 @@ def train_qa(
             all-MiniLM-L6-v2.
         start: A model from `pretrain_qa` to start from. It brings its encoder and its graph, and
             stays as it is.
-        settings: Changes to the method's settings, which docs/methods/greaselm.md lists.
+        settings: Changes to the method's settings, which docs/reference/settings.md lists.
         seed: The seed of all that is random.
         checkpoints: A folder in which progress is kept, so that an interrupted run can resume.
         threads: The most threads to use. By default, all the cores are used.
@@ -107,7 +107,7 @@ def pretrain_qa(
         graph: The knowledge graph, which the model keeps.
         encoder: The hub name or the folder of the language model to start from. The default is
             all-MiniLM-L6-v2.
-        settings: Changes to the method's settings, which docs/methods/dragon.md lists.
+        settings: Changes to the method's settings, which docs/reference/settings.md lists.
         seed: The seed of all that is random.
         checkpoints: A folder in which progress is kept, so that an interrupted run can resume.
         threads: The most threads to use. By default, all the cores are used.

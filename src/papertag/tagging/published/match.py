@@ -68,6 +68,7 @@ class MatchSettings(TransformerSettings):
         "cls_tokens": 8,
         "layers": 3,
         "inner_width": 400,
+        "dropout": 0.1,
         "min_papers": 1,
         "pretrain_passes": 100_000,
         "pretrain_draws": 5 * 10**9,
@@ -75,11 +76,17 @@ class MatchSettings(TransformerSettings):
         "output_penalty": 0.04,
     }
 
+    # Pre-training has seen the labels, so the network learns the papers by heart sooner.
+    wanted_steps: ClassVar[int] = 350
+    fewest_epochs: ClassVar[int] = 2
+
+    learning_rate: float = between(0, 1, default=6e-3)
+    dropout: float = between(0, 0.9, default=0.05)
     pretrain: bool = True
     pretrain_passes: int = between(1, 100_000, default=50)
     pretrain_draws: int = between(1, 10**12, default=25_000_000)  # the most, whatever the passes
-    parameter_penalty: float = between(0, 1e6, default=0.1)
-    output_penalty: float = between(0, 1e6, default=0.04)
+    parameter_penalty: float = between(0, 1e6, default=0.02)
+    output_penalty: float = between(0, 1e6, default=0.01)
 
 
 @dataclass(frozen=True)

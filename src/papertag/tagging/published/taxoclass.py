@@ -9,7 +9,7 @@ Names"). It needs a taxonomy and papers, and no tags.
 4. Multi-label self-training: the classifier learns from a sharpened form of its own output.
 
 Steps 1 and 2 are in `taxoclass_mining`, and the others in `taxoclass_classifier`. The entailment
-model only makes the targets, and is not kept. docs/methods/taxoclass.md explains the settings.
+model only makes the targets, and is not kept. See docs/methods/taxoclass.md.
 """
 
 import papertag.neural  # noqa: F401 (it names the missing extra, before torch is imported)

@@ -53,8 +53,7 @@ _MAX_VALIDATION_PAPERS = 100_000
 _SCORING_BATCH_SIZE = 256  # papers
 _MAX_PAPERS_FOR_VECTORS = 200_000
 _EMBEDDING_DEVIATION = 0.5  # of the entries of a starting vector
-# With `epochs=0`, a small corpus gets more epochs, so that it still has enough steps.
-_WANTED_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 500, 4, 25
+_MOST_EPOCHS = 25  # unless the user sets more
 
 Penalty = Callable[[torch.Tensor], torch.Tensor | float]  # of a batch's logits
 
@@ -77,6 +76,9 @@ class TransformerSettings(LoopSettings):
         "random_start": True,
     }
 
+    wanted_steps: ClassVar[int] = 500
+    fewest_epochs: ClassVar[int] = 4
+
     epochs: int = between(0, 100_000, default=0)  # 0 chooses by the number of papers
     batch_size: int = between(1, 100_000, default=128)
     learning_rate: float = between(0, 1, default=3e-3)
@@ -95,6 +97,13 @@ class TransformerSettings(LoopSettings):
     min_word_papers: int = between(1, 1_000_000, default=3)  # that a word must occur in
     random_start: bool = False  # or else the network starts as the mean of its word vectors
     vectors: str = ""  # a file of starting word vectors
+
+    def with_epochs_for(self, papers: int) -> Self:
+        """A small corpus gets more epochs, so that it still has enough steps."""
+        wanted = math.ceil(self.wanted_steps / math.ceil(papers / self.batch_size))
+        return replace(
+            self, epochs=self.epochs or min(max(wanted, self.fewest_epochs), _MOST_EPOCHS)
+        )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -260,9 +269,7 @@ class Transformer(Stored, Tagger):
         tagger = cls(options, lexicon, labels, network)
         with torch.no_grad(), seeded(options.seed, 2):
             tagger.initialise(training)
-        if not settings.epochs:
-            wanted = math.ceil(_WANTED_STEPS / math.ceil(len(training_rows) / settings.batch_size))
-            settings = replace(settings, epochs=min(max(wanted, _FEWEST_EPOCHS), _MOST_EPOCHS))
+        settings = settings.with_epochs_for(len(training_rows))
         loop.train(network, tagger._task(training, validation, vocabulary), settings, options.seed)
         return tagger
 
