@@ -8,10 +8,11 @@ import papertag
 from papertag import KnowledgeGraph, Question
 from papertag.encoders.origin import Origin
 from papertag.neural.devices import seeded
+from papertag.neural.pretrained import TokenizedText
 from papertag.qa.answerer import method_of
 from papertag.qa.backbone import Backbone
 from papertag.qa.graph import NumberedGraph
-from papertag.qa.greaselm import GreaseLmSettings, accuracy_by_kind
+from papertag.qa.greaselm import GreaseLmSettings, _cosine_of_parts, accuracy_by_kind
 from papertag.qa.subgraphs import Subgraph
 from tests import quick
 from tests.qa.conftest import GRAPH, QUESTIONS, SMALL
@@ -151,3 +152,10 @@ def test_a_long_question_keeps_its_end(model, caplog):
 def test_mistakes_are_named(options, message):
     with pytest.raises(papertag.PapertagError, match=message):
         papertag.train_qa(QUESTIONS, encoder=quick.encoder(), settings=SMALL, **options)
+
+
+@pytest.mark.parametrize("ids", [[1, 7, 2, 8, 8, 2], [1, 7, 2, 2, 8, 2]], ids=["bert", "roberta"])
+def test_the_head_finds_the_choice_without_segments(ids):
+    inputs = [TokenizedText(np.array(ids), np.zeros(6, np.int8), True)]
+    tokens = torch.tensor([[[1.0, 0]] * 3 + [[0.6, 0.8]] * 3])
+    assert _cosine_of_parts(inputs, tokens).tolist() == pytest.approx([0.6])

@@ -55,7 +55,7 @@ class Task:
         groups: The group of each example. A batch holds only one group.
         budget: The number of tokens after which to end, if the epochs hold more.
         validate: Scores the network as it is. The weights that score highest are kept.
-        may_keep_start: Whether the starting weights are scored too, and kept if none beat them.
+        may_keep_start: Whether the starting weights are scored too, and kept if they are best.
         rates: Learning rates that differ from the setting, by the name of a submodule.
         frozen_epochs: The number of epochs for which a submodule stays frozen, by its name.
         weight_decay: AdamW's, for all but biases and norms.

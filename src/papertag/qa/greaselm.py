@@ -136,8 +136,10 @@ def _cosine_of_parts(inputs: Sequence[TokenizedText], tokens: torch.Tensor) -> t
 
     A sentence encoder has learnt this already, while its first token has yet to learn to compare.
     """
-    segments, _ = batching.padded([text.segments for text in inputs], fill=-1)
-    question, choice = ((tokens.float() * (segments == part)[..., None]).sum(1) for part in (0, 1))
+    # RoBERTa has no segments. As in BERT, a question ends with the separator that ends the whole.
+    is_choice = [np.arange(len(text.ids)) > np.argmax(text.ids == text.ids[-1]) for text in inputs]
+    parts, _ = batching.padded(is_choice, fill=-1)
+    question, choice = ((tokens.float() * (parts == part)[..., None]).sum(1) for part in (0, 1))
     return torch.cosine_similarity(question, choice)
 
 

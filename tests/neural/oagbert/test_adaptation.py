@@ -6,6 +6,7 @@ import torch
 
 import papertag
 from papertag.neural.masking import IGNORED
+from papertag.neural.oagbert import adaptation
 from papertag.neural.oagbert.adaptation import mask_layout
 from papertag.neural.oagbert.layout import Batch, Entities, Layout, LayoutSettings, SpanType
 from tests import planted, quick, tiny
@@ -70,3 +71,14 @@ def test_labels_are_read_only_if_asked_for_and_then_by_name(tmp_path):
     assert plain == weights("b", [replace(paper, labels=None) for paper in named])
     with_fields = weights("c", named, fields_of_study=True)
     assert plain != with_fields == weights("d", spelled, fields_of_study=True)
+
+
+def test_only_so_many_entities_get_pieces_and_only_from_a_plain_encoder(tmp_path, monkeypatch):
+    def added_pieces(folder):
+        return load(folder).tokenizer.get_vocab_size() - len(tiny.PIECES)
+
+    monkeypatch.setattr(adaptation, "_MOST_PIECES", 7)
+    assert added_pieces(adapt(PAPERS[:60], tmp_path / "a", epochs=1)) == 7
+    by_name = adapt(PAPERS[:60], tmp_path / "b", epochs=1, entity_pieces=False)
+    papertag.train_encoder(PAPERS[:60], tmp_path / "c", recipe="oagbert", encoder=by_name)
+    assert added_pieces(tmp_path / "c") == 0

@@ -23,6 +23,7 @@ from papertag.neural.recipes.triples import (
     search_triples,
     shared_label_triples,
 )
+from tests import planted
 
 SMALL = SciNclSettings(graph_width=16, graph_epochs=30)
 
@@ -160,3 +161,11 @@ def test_a_search_is_a_given_query_or_else_the_title():
     papers[0].extra["queries"] = [1]
     with pytest.raises(PapertagError, match="paper 0: queries must be a list of texts"):
         search_triples(recipe_data(papers))
+
+
+def test_none_of_a_querys_positives_is_a_negative_in_scincl():
+    data = replace(recipe_data(planted.corpus(120)), settings=SciNclSettings(graph_width=8))
+    triples = neighbourhood_triples(data)
+    queries, positives, negatives = triples.rows[:5].T
+    assert triples.is_relevant(queries, positives).all()
+    assert not triples.is_relevant(queries, negatives).any()

@@ -11,6 +11,7 @@ import papertag
 from papertag import Label, Paper, PapertagError, Vocabulary
 from papertag.neural import loop
 from papertag.neural.entailment import Entailment
+from papertag.tagging.published import taxoclass
 from papertag.tagging.published import taxoclass_mining as mining
 from papertag.tagging.published.taxoclass_classifier import (
     CoreExamples,
@@ -169,9 +170,16 @@ def test_self_training_that_does_harm_is_undone(train, monkeypatch):
     forward = SelfTrainingTargets.forward
     monkeypatch.setattr(SelfTrainingTargets, "forward", lambda *given: 1 - forward(*given))
     settings = {"head_learning_rate": 0.03, "batch_size": 4, "epochs": 1}
-    expected = list(train(self_training=False, **settings).tag(NEW))
-    assert list(train(**settings).tag(NEW)) == expected
-    assert list(train(check_self_training=False, **settings).tag(NEW)) != expected
+    checked, unchecked = (train(check_self_training=on, **settings) for on in (True, False))
+    monkeypatch.setattr(taxoclass, "self_train", lambda *_: None)
+    assert list(checked.tag(NEW)) == list(train(**settings).tag(NEW))
+    assert list(unchecked.tag(NEW)) != list(train(self_training=False, **settings).tag(NEW))
+
+
+def test_a_long_template_does_not_cut_off_the_name(train):
+    template = "filler1 " * 20 + "{}"
+    model = train(template=template, nli_length=16, self_training=False)
+    assert planted.accuracy(model, NEW) > 0.8
 
 
 @pytest.mark.parametrize("linked", [True, False])

@@ -42,6 +42,7 @@ from papertag.sparse.rows import starts_of
 log = logging.getLogger(__name__)
 
 _MOST_HELD_OUT = 500
+_MOST_PIECES, _MOST_PAPERS_FOR_PIECES = 50_000, 200_000  # other entities are read by name
 _NOISE = 0.3  # in an entity's starting vector, so that two whose papers read alike still differ
 # The length of a masked run in an entity is geometric, and clipped to these bounds.
 _RUN_END_PROBABILITY, _SHORTEST_RUN, _LONGEST_RUN = 0.2, 4, 10
@@ -73,7 +74,7 @@ def adapt(
     mask_id = encoder.tokenizer.token_to_id(MASK)
     if mask_id is None:
         raise PapertagError(f"the encoder {name!r} has no {MASK} token to learn with")
-    if settings.entity_pieces:
+    if settings.entity_pieces and not encoder.knows_entities:
         _add_entity_pieces(encoder, papers, entities, settings, seed)
     sample = np.random.default_rng(seed).permutation(len(papers))[: settings.papers]
     layouts = _readable_layouts(encoder, papers[sample], entities, settings)
@@ -125,15 +126,19 @@ def _add_entity_pieces(
     settings: AdaptationSettings,
     seed: int,
 ) -> None:
-    """Give each entity that has none a piece, which starts as its papers' words, by tf-idf."""
+    """Give the most frequent entities a piece each, which starts as its papers' words by tf-idf."""
     network, tokenizer = encoder.network, encoder.tokenizer
     keys = [key for names in entities.names.values() for key in names]
-    keys = [key for key in keys if tokenizer.token_to_id(entity_piece(key)) is None]
     if not keys:
         return
     piece_count = tokenizer.get_vocab_size()
     words = network.words[:piece_count].cpu().numpy()
-    pieces_by_paper, entities_by_paper = _occurrences(encoder, papers, entities, keys, settings)
+    sample = np.sort(np.random.default_rng(seed).permutation(len(papers))[:_MOST_PAPERS_FOR_PIECES])
+    pieces_by_paper, entities_by_paper = _occurrences(
+        encoder, papers[sample], entities, keys, settings
+    )
+    kept = np.sort(np.argsort(-entities_by_paper.sum(axis=0), kind="stable")[:_MOST_PIECES])
+    keys, entities_by_paper = [keys[column] for column in kept], entities_by_paper[:, kept]
     weights = word_vectors.tf_idf(pieces_by_paper)
     profiles = (entities_by_paper.T @ weights).astype(np.float32)
     shares = sp.diags_array(1 / np.maximum(profiles.sum(axis=1), 1e-12)) @ profiles

@@ -165,7 +165,8 @@ def neighbourhood_triples(data: RecipeData) -> Triples:
     )
     anchors = np.searchsorted(linked, data.draw_anchors(is_linked))
     rows = linked[draw_from_bands(vectors[linked], anchors, bands, data.random)]
-    return Triples("citation", rows, lambda queries, candidates: queries[:, None] == candidates)
+    entries = (np.ones(len(rows)), (rows[:, 0], rows[:, 1]))
+    return Triples.of_links(rows, sp.csr_array(entries, shape=(len(vectors), len(vectors))))
 
 
 def draw_from_bands(

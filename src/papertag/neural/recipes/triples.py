@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -47,6 +47,15 @@ class Triples:
     is_relevant: Callable[[np.ndarray, np.ndarray], np.ndarray]
     extra_texts: Sequence[ExtraText] = ()
 
+    @classmethod
+    def of_links(cls, rows: np.ndarray, links: sp.csr_array) -> Self:
+        """Triples of papers for the citation factor. A query suits itself and its `links`."""
+
+        def is_relevant(queries: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+            return _is_set(links, queries, candidates) | (queries[:, None] == candidates)
+
+        return cls("citation", rows, is_relevant)
+
 
 def citation_triples(data: RecipeData) -> Triples:
     """SPECTER's triples: a paper, one that it cites, and one that it does not.
@@ -69,11 +78,7 @@ def citation_triples(data: RecipeData) -> Triples:
         for positive, negative in zip(positives, negatives, strict=True):
             if negative is not None:
                 triples.append((query, positive, negative))
-
-    def is_relevant(queries: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-        return _is_set(citations, queries, candidates) | (queries[:, None] == candidates)
-
-    return Triples("citation", _as_rows(triples), is_relevant)
+    return Triples.of_links(_as_rows(triples), citations)
 
 
 class _Search(NamedTuple):

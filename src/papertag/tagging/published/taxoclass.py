@@ -137,7 +137,8 @@ class TaxoClass(Stored, Tagger):
         graphs = EgoGraphs.of(taxonomy, name_vectors, settings.graph)
         classifier = Classifier(encoder, graphs, settings.trained_layers)
         with_core = np.flatnonzero(np.diff(core.indptr))
-        held_count = loop.held_out_count(len(with_core), _MOST_HELD_OUT)
+        is_checked = settings.self_training and settings.check_self_training
+        held_count = loop.held_out_count(len(with_core), _MOST_HELD_OUT) if is_checked else 0
         held_out, training = (
             CoreExamples(
                 [inputs[row] for row in rows], core[rows], taxonomy.parents, settings.all_ancestors

@@ -278,12 +278,11 @@ def self_train(
         logits = classifier(_take(papers, batch))
         return functional.binary_cross_entropy_with_logits(logits, targets(batch))
 
-    is_checked = settings.check_self_training and bool(held_out.papers)
     task = loop.Task(
         name="Self-training",
         lengths=piece_counts(papers),
         loss=loss,
-        validate=partial(held_out.mean_reciprocal_rank, classifier) if is_checked else None,
+        validate=partial(held_out.mean_reciprocal_rank, classifier) if held_out.papers else None,
         may_keep_start=True,
         rates={"head": settings.head_learning_rate / _HEAD_SLOWDOWN},
     )

@@ -19,12 +19,14 @@ from papertag.encoders.base import Encoder
 from papertag.encoders.origin import Origin
 from papertag.errors import PapertagError
 from papertag.neural.entailment import Entailment
+from papertag.neural.pretrained import piece_counts
 from papertag.retrieval.vectors import unit
 
 ROOT = -1  # in place of a class's number
 
 _MAX_LINKS = 20_000  # each training step runs the graph encoder over all of them
 _MAX_CHILDREN = 500  # a paper that reaches a class is compared with each of its children
+_MAX_HYPOTHESIS_LENGTH = 256  # word pieces
 _SEARCH_BATCH_SIZE = 500  # papers
 _PAIR = ["paper", "class"]
 
@@ -89,6 +91,9 @@ def entailment_relevance(
 ) -> Relevance:
     """The paper's similarity: the probability that a paper entails a class's hypothesis."""
     model = Entailment.load(Origin.find(nli_model))
+    # The longer text of a pair is cut first, so a hypothesis stays whole in half of the length.
+    longest = piece_counts(model.model.tokenize(hypotheses.to_list(), _MAX_HYPOTHESIS_LENGTH)).max()
+    length = max(length, 2 * int(longest))
 
     def relevance(papers: np.ndarray, classes: np.ndarray) -> np.ndarray:
         pairs = list(zip(texts.gather(papers), hypotheses.gather(classes), strict=True))
