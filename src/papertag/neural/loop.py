@@ -55,7 +55,7 @@ class Task:
         groups: The group of each example. A batch holds only one group.
         budget: The number of tokens after which to end, if the epochs hold more.
         validate: Scores the network as it is. The weights that score highest are kept.
-        may_keep_start: Whether the starting weights are scored too, and kept if they are best.
+        may_keep_start: Whether the starting weights are scored too, and kept unless beaten.
         rates: Learning rates that differ from the setting, by the name of a submodule.
         frozen_epochs: The number of epochs for which a submodule stays frozen, by its name.
         weight_decay: AdamW's, for all but biases and norms.
@@ -218,7 +218,8 @@ class _Trainer:
         self.network.load_state_dict(current)
         log.debug("%s: step %d of %d scores %.4f", self.task.name, state.step, self.steps, score)
         state.checks_since_best = 0 if score > state.best_score else state.checks_since_best + 1
-        if score >= state.best_score:
+        wins_tie = score == state.best_score and not self.task.may_keep_start
+        if score > state.best_score or wins_tie:
             state.best, state.best_score = candidate, score
 
     def _save_if_due(self) -> None:

@@ -169,11 +169,10 @@ def test_self_training_can_keep_a_rare_class_rare(keep_shares):
 def test_self_training_that_does_harm_is_undone(train, monkeypatch):
     forward = SelfTrainingTargets.forward
     monkeypatch.setattr(SelfTrainingTargets, "forward", lambda *given: 1 - forward(*given))
-    settings = {"head_learning_rate": 0.03, "batch_size": 4, "epochs": 1}
-    checked, unchecked = (train(check_self_training=on, **settings) for on in (True, False))
+    checked, unchecked = (train(check_self_training=is_on) for is_on in (True, False))
     monkeypatch.setattr(taxoclass, "self_train", lambda *_: None)
-    assert list(checked.tag(NEW)) == list(train(**settings).tag(NEW))
-    assert list(unchecked.tag(NEW)) != list(train(self_training=False, **settings).tag(NEW))
+    assert list(checked.tag(NEW)) == list(train().tag(NEW))
+    assert list(unchecked.tag(NEW)) != list(train(self_training=False).tag(NEW))
 
 
 def test_a_long_template_does_not_cut_off_the_name(train):
