@@ -1,6 +1,5 @@
 """The small Transformer of BertXML and MATCH: several [CLS] tokens, and a logit for each label."""
 
-from collections.abc import Iterable
 from typing import cast
 
 import torch
@@ -58,11 +57,12 @@ class MultiCls(nn.Module):
         """
         self.positions.mul_(_DAMPING)
         self.cls.normal_(0, _CLS_DEVIATION)
-        for block in cast(Iterable[_Block], self.blocks):
+        blocks = cast(list[_Block], list(self.blocks))
+        for block in blocks:
             block.merge.weight.mul_(_DAMPING)
             block.narrow.weight.mul_(_DAMPING)
-        nn.init.eye_(block.value.weight)
-        nn.init.eye_(block.merge.weight)
+        nn.init.eye_(blocks[-1].value.weight)
+        nn.init.eye_(blocks[-1].merge.weight)
 
     @torch.no_grad()
     def start_outputs_at(self, label_vectors: torch.Tensor) -> None:

@@ -4,6 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from papertag.retrieval.vectors import unit
+from papertag.sparse.rows import Rows
+from papertag.text.weighting import unit_vectors
 
 _POWER_ITERATIONS = 2
 _EXTRA_DIRECTIONS = 10  # that the randomised SVD finds and drops, to get the others right
@@ -30,10 +32,7 @@ def latent_semantic_vectors(
 
 def tf_idf(counts: sp.csr_array) -> sp.csr_array:
     """The (papers, words) `counts` as weights, in rows of length 1."""
-    weights = counts.astype(np.float32)
-    weights.data = (1 + np.log(weights.data)) * _idf(counts)[weights.indices]
-    lengths = np.sqrt(weights.power(2).sum(axis=1))
-    return sp.diags_array(1 / np.maximum(lengths, 1e-12)) @ weights
+    return unit_vectors(Rows.of(counts), _idf(counts)).to_scipy()
 
 
 def commonness_discounts(counts: sp.csr_array) -> np.ndarray:

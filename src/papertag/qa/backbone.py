@@ -36,7 +36,7 @@ from papertag.text.analyzer import Analyzer, AnalyzerSettings
 _NAME_LENGTH = 16  # the word pieces that are read of an entity's name
 # The network's inputs are multiplied by these. A name's vector is kept small beside its relevance,
 # or the network learns the names of the training questions by heart before it learns the paths.
-ENTITY_SCALE, _RELEVANCE_SCALE = 3.0, 4.0
+_ENTITY_SCALE, _RELEVANCE_SCALE = 3.0, 4.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,7 +200,7 @@ class Fusion(nn.Module):
         for block in text_blocks:
             tokens = blocks.run_block(block, tokens, mask)
 
-        entities = self.entities(ENTITY_SCALE * graphs.entity_vectors)
+        entities = self.entities(_ENTITY_SCALE * graphs.entity_vectors)
         entities = self.dropout(functional.gelu(entities))
         initial = functional.pad(entities, (0, 0, graphs.size, 0))  # interaction nodes start at 0
         relevance = self.relevance(_RELEVANCE_SCALE * graphs.relevance)
