@@ -48,6 +48,7 @@ def test_search_filter_and_follow_by_keyboard_with_no_model(browser, index_path,
         expect(page.locator("#spoken")).to_contain_text("nowhere")
         expect(page.locator("#hits li")).to_have_count(0)
         page.click("#unfilter")
+        lists(index.search(["filler1"], top=20))
 
         enter("Search for", "lichen")
         expect(page.locator("#hits h4")).to_have_text(["<img src=x onerror=alert(1)> lichen"])
