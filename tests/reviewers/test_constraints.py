@@ -6,6 +6,7 @@ import pytest
 
 from papertag import PapertagError, Reviewer
 from papertag.reviewers.constraints import Constraints
+from papertag.reviewers.score_reading import read_scores
 from papertag.reviewers.tables import table_options
 
 PEOPLE = [
@@ -156,9 +157,88 @@ def test_nothing_is_passed_over_in_silence(saved, caplog):
         ("forced", "paper,action,email\n7,conflict,li@fen.example\n", "assigns no review"),
         ("loads", "reviewer,max\n1,1.5\n", "line 2.*whole number"),
         ("loads", "reviewer,max\n1,1\n1,2\n", "line 3.*another number"),
+        ("loads", "reviewer,min,max\n1,5,2\n", "line 2.*min of 5 is above the max of 2"),
+        ("loads", "reviewer;max\n1;1,000\n", "line 2.*may mean 1 or 1000"),
+        ("loads", "reviewer,max\nByron,1\n", "no row fits.*'Byron'"),
+        ("demands", "paper,reviews\nP7,1\n", "no row fits.*'P7'"),
+        ("forced", "paper,reviewer\n7,1\nSee above\n", "line 3.*The row has 'See above'"),
+        ("forced", "paper,name,email\n7,Ada Byron,jm@roof.example\n", "line 2.*of 'Jürgen"),
+        ("conflicts", "paper,reviewer,conflict\n7,1,x\n7,2,\n", "line 3.*Write yes or no"),
+        ("conflicts", "paper,reviewer,bid\n7,1,yes\n", "line 2.*delete the column of bids"),
         ("loads", "reviewer,cap\n1,1\n", "needs a column max"),
     ],
 )
 def test_bad_tables(argument, text, cause, saved):
     with pytest.raises(PapertagError, match=cause):
         read(**{argument: saved(text)})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'paper,reviewer\n"7, 8",Ada Byron; Jürgen Müller\n',
+        'paper,reviewer\n"7,8","Ada Byron, Jürgen Müller"\n',
+        'paper,name\n7; 8,"Byron, Ada and Müller, Jürgen"\n',
+        'paper,email\n"7\n8","ada@mill.example, jm@roof.example"\n',
+        "paper,email\n007;08,ada@mill.example jm@roof.example\n",
+        'paper,reviewer\n7,"Ada Byron, jm@roof.example"\n8,"1, 2"\n',
+        'paper,reviewer\n7,"Byron, Ada <ada@mill.example>; 2"\n8,1\n"8,0","Müller, Jürgen"\n',
+        "paper,Reviewer 1,Reviewer 2,Reviewer 3\n7,Ada Byron,2,\n8,-,jm@roof.example,1\n",
+        'paper,reviewer\n7;8,"Ada\nByron"\n7;8,2\n',
+        "paper,reviewer\n7;8,Ada Byron and jm@roof.example\n",
+        "paper,Reviewer,Email,Reviewer 2\n7;8,Ada Byron,ada@mill.example,2\n",
+        "paper,Reviewer,Reviewer 2\n7,1,2\n8,2,1\n",
+    ],
+)
+def test_a_row_may_list_several_submissions_and_reviewers(text, saved, caplog):
+    pairs = {(paper, reviewer) for paper in "78" for reviewer in "12"}
+    assert set(read(conflicts=saved(text)).conflicts) == pairs
+    assert read(forced=saved(text)).forced == read(ignore_conflicts=saved(text)).ignored == pairs
+    assert not caplog.text
+
+
+def test_a_long_name_with_a_comma_is_one_reviewer(saved):
+    people = [Reviewer("m", "Maria Jose Garcia Lopez")]
+    constraints = Constraints(["7"], people, table_options(None, None))
+    path = saved("paper;reviewer\n7;Garcia Lopez, Maria Jose\n")
+    constraints.read(**NOTHING | {"forced": path})
+    assert constraints.forced == {("7", "m")}
+
+
+@pytest.mark.parametrize("no", ["N", "FALSCH", "-", "none", "No conflict", "n/a", "0.0"])
+def test_ways_to_say_that_there_is_no_conflict(no, saved):
+    listed = read(conflicts=saved(f"paper,reviewer,conflict\n7,1,x\n7,2,{no}\n"))
+    bids = read(bids=saved(f"paper,reviewer,bid,conflict\n7,1,,x\n7,2,yes,{no}\n"))
+    scores = read_scores(saved(f"paper,reviewer,score,conflict\n7,1,1,x\n7,2,1,{no}\n"))
+    assert list(listed.conflicts) == list(bids.conflicts) == list(scores.conflicts) == [("7", "1")]
+
+
+def test_a_row_copied_from_the_assignment_is_a_conflict(saved):
+    path = saved("submission,reviewer,name,bid,reason\n7,1,Ada Byron,,\n")
+    assert list(read(conflicts=path).conflicts) == [("7", "1")]
+
+
+def test_an_empty_demand_leaves_the_general_number(saved):
+    assert read(demands=saved("Paper,Number of reviews\n7,4\n8,\n1,-\n")).demands == {"7": 4}
+
+
+def test_one_workbook_holds_all_rules(workbook, caplog):
+    header = ["paper", "reviewer"]
+    path = workbook(
+        {
+            "Bids": [[*header, "bid"], [1, 1, "yes"]],
+            "Forbidden": [header, [7, 1]],
+            "Never assign": [header, [7, 2]],
+            "Ignore conflicts": [header, [8, 1]],
+            "Forced": [header, [8, 2]],
+            "Late": [header, [1, 2]],
+        }
+    )
+    constraints = read(bids=path, conflicts=path, ignore_conflicts=path, forced=path)
+    assert list(constraints.bids) == [("1", "1")]
+    assert list(constraints.conflicts) == [("7", "1")]
+    assert (constraints.ignored, constraints.forced) == ({("8", "1")}, {("8", "2")})
+    assert (
+        "and passed over 'Bids', 'Never assign', 'Ignore conflicts', 'Forced', 'Late'"
+        in caplog.text
+    )

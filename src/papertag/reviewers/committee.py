@@ -47,7 +47,9 @@ _COMMITTEE = TableKind(
         *("id", "affiliation", "domains", "topics", "keywords", "role", "max"),
         *("title", "abstract", "year", "doi", "authors"),
     ],
+    numbered=["topics", "keywords"],
     sheet="committee|reviewer|member|^pc$",
+    other_sheet="(?<!down)load|quota",
     has_tracks=True,
     unwanted="submission",
     headerless=[_EASYCHAIR_REVIEWERS],
@@ -57,6 +59,7 @@ _PROFILES = replace(
     name="profiles",
     optional=[*_COMMITTEE.optional, "candidate", "chosen"],
     sheet="profile|committee|reviewer|member|^pc|papers|publications",
+    other_sheet=None,
     headerless=[_EASYCHAIR_REVIEWERS, Headerless({"reviewer": DIGITS, "topics": WORDS})],
 )
 _TEXT_KEYS = ("name", "email", "affiliation", "orcid")

@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple, TypeVar
 
 from papertag.errors import Option, PapertagError, format_count, format_examples
@@ -23,7 +24,6 @@ from papertag.reviewers.tables import (
     ADDRESS,
     ANY,
     DIGITS,
-    NO_CONFLICT,
     NUMBER,
     PERSON,
     WORDS,
@@ -54,6 +54,8 @@ _NUMBERED_WORD = re.compile(r"^\d+\s*[-:.]\s*(?=[^\W\d])")  # as in "3 - Willing
 _WITH_EXPERTISE = re.compile(r"(?i)(?<=\d)[xyz]$")  # HotCRP's "10X"
 _REVIEW_ACTION = re.compile(r"(?:primary|secondary|pc|optional)(?:review)?|review")
 
+_BETWEEN_SUBMISSIONS = re.compile(r"\s*[,;\n]\s*")
+
 _PAIR = [["submission"], PERSON]
 _BY_ADDRESS = Headerless({"submission": ANY, "email": ADDRESS})
 
@@ -68,6 +70,7 @@ _BIDS = TableKind(
     required=_PAIR,
     optional=["bid", "conflict", "title"],
     sheet="bid|pref",
+    other_sheet="forbid",
     has_tracks=True,
     headerless=[
         Headerless({"submission": ANY, "reviewer": ANY, "bid": NUMBER}),
@@ -78,7 +81,9 @@ _CONFLICTS = TableKind(
     "conflicts",
     required=_PAIR,
     optional=["conflict", "constraint", "cause", "bid", "title"],
+    numbered=["reviewer"],
     sheet="conflict|forbid|coi",
+    other_sheet="ignore",
     rule_fields=["conflict"],
     headerless=[
         Headerless({"submission": ANY, "reviewer": ANY, "constraint": NUMBER}),
@@ -90,11 +95,18 @@ _FORCED = TableKind(
     "forced",
     required=_PAIR,
     optional=["action", "title"],
+    numbered=["reviewer"],
     sheet="force|assign",
+    other_sheet="conflict|forbid|never|(?:no|not|n.t|un).?assign",
     headerless=[_easychair_pairs("assignment"), _BY_ADDRESS],
 )
 _IGNORED = replace(
-    _FORCED, name="ignore_conflicts", optional=["cause", "title"], sheet="ignore", headerless=()
+    _FORCED,
+    name="ignore_conflicts",
+    optional=["cause", "title"],
+    sheet="ignore",
+    other_sheet=None,
+    headerless=[_BY_ADDRESS],
 )
 _LOADS = TableKind(
     "loads",
@@ -107,6 +119,7 @@ _LOADS = TableKind(
 _DEMANDS = TableKind(
     "demands",
     required=[["submission"], ["reviews"]],
+    may_be_empty=["reviews"],
     sheet="demand",
     headerless=[Headerless({"submission": ANY, "reviews": NUMBER})],
 )
@@ -121,7 +134,7 @@ class Bid(NamedTuple):
 class Constraints:
     """The rules and wishes for some submissions and reviewers.
 
-    With `is_strict`, a file of pairs is refused if none of them takes part. It is surely misread,
+    With `is_strict`, a file is refused if none of its rows takes part. It is surely misread,
     and the assignment would look fine without it.
 
     Attributes:
@@ -172,14 +185,14 @@ class Constraints:
         self._read_pairs(ignore_conflicts, _IGNORED, self._add_ignored)
         self._read_pairs(forced, _FORCED, self._add_forced)
         if isinstance(loads, str | os.PathLike):
-            tables.read_rows(loads, _LOADS, self._options, self._add_load)
+            self._read_file(loads, _LOADS, self._add_load)
         else:
             for written, load in (loads or {}).items():
                 if reviewer := self._reviewer({"reviewer": str(written)}):
                     self.loads[reviewer] = load
         self._report_unknown("loads")
         if isinstance(demands, str | os.PathLike):
-            tables.read_rows(demands, _DEMANDS, self._options, self._add_demand)
+            self._read_file(demands, _DEMANDS, self._add_demand)
         else:
             for written, reviews in (demands or {}).items():
                 if submission := self._submission({"submission": str(written)}):
@@ -208,10 +221,7 @@ class Constraints:
         names = ["submission", "reviewer", *(["bid"] if kind is _BIDS else [])]
         for source in [given] if isinstance(given, str | os.PathLike) else given or ():
             if isinstance(source, str | os.PathLike):
-                self._known_rows = self._unknown_rows = 0
-                tables.read_rows(source, kind, self._options, add)
-                if self._is_strict and self._unknown_rows and not self._known_rows:
-                    raise PapertagError(f"{source}: no row fits. {self._describe_unknown()}")
+                self._read_file(source, kind, add)
             elif len(source) < len(names):
                 cause = f": each row must be ({', '.join(names)}), not {source!r}"
                 raise PapertagError(Option(kind.name), cause)
@@ -219,13 +229,35 @@ class Constraints:
                 add(dict(zip(names, map(str, source), strict=False)))
         self._report_unknown(kind.name)
 
+    def _read_file(self, path: PathLike, kind: TableKind, add: Callable[[Cells], None]) -> None:
+        def add_each(cells: Cells) -> None:
+            for single in self._split(cells):
+                add(single)
+
+        self._known_rows = self._unknown_rows = 0
+        tables.read_rows(path, kind, self._options, add_each)
+        if self._is_strict and self._unknown_rows and not self._known_rows:
+            raise PapertagError(f"{path}: no row fits. {self._describe_unknown()}")
+
+    def _split(self, cells: Cells) -> list[Cells]:
+        """A row for each pair, since a cell may list several submissions or reviewers."""
+        written = cells.get("submission", "")
+        submissions = [written]
+        if _BETWEEN_SUBMISSIONS.search(written) and not self._find_submission(written):
+            submissions = list(filter(None, _BETWEEN_SUBMISSIONS.split(written))) or [written]
+        shared = {field: cell for field, cell in cells.items() if field not in PERSON}
+        return [
+            shared | person | {"submission": submission}
+            for submission, person in product(submissions, self._lookup.split(cells))
+        ]
+
     # One row of each kind
 
     def _add_bid(self, cells: Cells) -> None:
         if "bid" not in cells:
             advice = Option("columns", {"bids.bid": "HEADING"})
             raise PapertagError("the table needs a column bid. Name it with ", advice)
-        is_conflict = cells.get("conflict", "").lower() not in ("", *NO_CONFLICT)
+        is_conflict = tables.marks_conflict(cells.get("conflict", ""))
         bid = None if is_conflict else _parse_bid(cells["bid"])
         if not (pair := self._pair(cells)):
             return
@@ -236,8 +268,19 @@ class Constraints:
 
     def _add_conflict(self, cells: Cells) -> None:
         """Each row is a conflict, unless a column says otherwise."""
-        if "bid" in cells:  # HotCRP's preferences, of which only a few are conflicts
+        if "bid" in cells and "conflict" in cells:  # HotCRP's preferences, with a few conflicts
             return self._add_bid(cells)
+        if cells.get("bid") and _parse_bid(cells["bid"]):
+            raise PapertagError(
+                f"this row has the bid {cells['bid']!r}. If the table lists bids, give it as ",
+                Option("bids"),
+                ". If each row is a conflict, delete the column of bids",
+            )
+        if cells.get("conflict") == "":
+            raise PapertagError(
+                "the cell for conflict is empty. Write yes or no, or delete that column if each "
+                "row is a conflict"
+            )
         constraint = tables.parse_number(cells.get("constraint") or "-1", "constraint")
         if constraint not in (-1, 0, 1):
             raise PapertagError(
@@ -246,7 +289,7 @@ class Constraints:
             )
         if constraint == 1:
             return self._add_forced(cells)
-        is_conflict = constraint and cells.get("conflict", "").lower() not in NO_CONFLICT
+        is_conflict = constraint and tables.marks_conflict(cells.get("conflict", "yes"))
         if is_conflict and (pair := self._pair(cells)):
             cause = f" ({cells['cause']})" if cells.get("cause") else ""
             self.conflicts.setdefault(pair, f"is listed as a conflict{cause}")
@@ -272,32 +315,41 @@ class Constraints:
             raise PapertagError("the table needs a column max, a column min, or both")
         min_load = tables.parse_count(cells["min"], "min") if cells.get("min") else None
         max_load = tables.parse_count(cells["max"], "max") if cells.get("max") else None
-        if reviewer := self._reviewer(cells):
+        if min_load and max_load is not None and min_load > max_load:
+            raise PapertagError(f"the min of {min_load} is above the max of {max_load}")
+        if reviewer := self._counted(self._reviewer(cells)):
             _set_once(self.loads, reviewer, (min_load, max_load))
 
     def _add_demand(self, cells: Cells) -> None:
-        reviews = tables.parse_count(cells["reviews"], "reviews")
-        if submission := self._submission(cells):
+        reviews = tables.parse_count(cells["reviews"], "reviews") if cells["reviews"] else None
+        submission = self._counted(self._submission(cells))
+        if submission and reviews is not None:
             _set_once(self.demands, submission, reviews)
 
     # Whom a row means
 
     def _pair(self, cells: Cells) -> Pair | None:
         submission, reviewer = self._submission(cells), self._reviewer(cells)
-        if not (submission and reviewer):
+        return self._counted((submission, reviewer) if submission and reviewer else None)
+
+    def _counted(self, found: Value | None) -> Value | None:
+        """Count a row as one that takes part, or as one that does not."""
+        if found is None:
             self._unknown_rows += 1
-            return None
-        self._known_rows += 1
-        return submission, reviewer
+        else:
+            self._known_rows += 1
+        return found
 
     def _submission(self, cells: Cells) -> str | None:
-        written = cells["submission"]
+        found = self._find_submission(cells["submission"])
+        if not found:
+            self._unknown["submission"][cells["submission"]] = None
+        return found
+
+    def _find_submission(self, written: str) -> str | None:
         if written in self._submissions:
             return written
-        found = self._submission_by_key.get(loose_key(written))
-        if not found:
-            self._unknown["submission"][written] = None
-        return found
+        return self._submission_by_key.get(loose_key(written))
 
     def _reviewer(self, cells: Cells) -> str | None:
         found = self._lookup.find(cells)

@@ -11,10 +11,13 @@ from papertag.data import identifiers
 from papertag.data.corpus import Paper
 from papertag.errors import PapertagError, format_examples
 from papertag.io.inputs import PapersLike, as_papers
+from papertag.io.papers import cells as paper_cells
 from papertag.reviewers.tables import Cells, full_name, plain_id
 
 EMAIL = re.compile(r"(?<![\w.+'-])[\w.+'-]+@[\w-]+(?:\.[\w-]+)+")
 
+_LIST_SEPARATOR = re.compile(r"[,;|\n]| (?:and|&) |@.*@")
+_NUMBERS = re.compile(r"\d+(?: *, *\d+)+")
 _OPENALEX_AUTHOR = re.compile(r"(?i)(?:(?:https?://)?(?:api\.)?openalex\.org/(?:authors/)?)?(A\d+)")
 # A name may be written with these letters spelt out, or without their accents.
 _SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe", "æ": "ae"})
@@ -107,10 +110,11 @@ class ReviewerLookup:
     def find(self, cells: Cells) -> str | None:
         """None for someone who is not on the committee. If several may be meant, it is an error."""
         written, name = cells.get("reviewer", ""), full_name(cells)
-        address = EMAIL.search(cells.get("email") or written)
+        address = address_in(cells)
         if address and written not in self._by_id:
-            cells = cells | {"email": address[0]}
+            cells = cells | {"email": address}
         if by_address := self._find_by_key(cells.get("email", "")):
+            self._check_name(by_address, cells["email"], name or written_name(written))
             return by_address
         if by_id := self._find_by_key(written):
             known_name = self._by_id[by_id].name
@@ -123,13 +127,72 @@ class ReviewerLookup:
                     "committee. If the two tables number people differently, delete this column"
                 )
         name = name or written
-        namesakes = {found for key in _name_keys(name) for found in self._ids_by_name.get(key, ())}
-        return _only(namesakes, name)
+        return _only(self._namesakes(name), name)
+
+    def split(self, cells: Cells) -> list[Cells]:
+        """A row for each person, if the row's cell for the reviewer lists several."""
+        written = cells.get("reviewer", "")
+        if "\n" not in written:  # else it may join the columns "Reviewer" and "Reviewer 2"
+            written = cells.get("email") or written or cells.get("name", "")
+        if not _LIST_SEPARATOR.search(written) or self._is_one_person(written):
+            return [cells]
+        people: list[str] = []
+        for part in filter(None, paper_cells.parts(written, "reviewer")):
+            people += [part] if self._is_one_person(part) else people_in(part)
+        return [{"reviewer": person} for person in people] if len(people) > 1 else [cells]
+
+    def _is_one_person(self, written: str) -> bool:
+        """Only the committee shows that "Garcia Lopez, Maria Jose" is not two people."""
+        is_known_name = written.count(",") < 2 and bool(self._namesakes(written))
+        return is_known_name or loose_key(written) in self._ids_by_key
+
+    def _namesakes(self, name: str) -> set[str]:
+        return {found for key in _name_keys(name) for found in self._ids_by_name.get(key, ())}
+
+    def _check_name(self, reviewer: str, address: str, name: str | None) -> None:
+        """Someone who edits a row may change the name, and forget the address beside it."""
+        known_name = self._by_id[reviewer].name
+        if not (name and known_name) or name == known_name:
+            return
+        namesakes = self._namesakes(name)
+        if namesakes and reviewer not in namesakes:
+            raise PapertagError(
+                f"this row names {name!r}, but {address!r} is the address of {known_name!r}. "
+                "Correct one of them"
+            )
 
     def _find_by_key(self, written: str) -> str | None:
         if written in self._by_id:
             return written
         return _only(self._ids_by_key.get(loose_key(written), set()), written)
+
+
+def address_in(cells: Cells) -> str | None:
+    """A row's one address, which may be written as "Ada <ada@mill.example>"."""
+    written = cells.get("email") or cells.get("reviewer", "")
+    return _parse_email(written) if EMAIL.search(written) else None
+
+
+def written_name(written: str) -> str | None:
+    """The name in a cell that may hold an id, a name, an address, or a name with an address."""
+    name = EMAIL.sub("", written).replace("mailto:", "").strip(' <>()",;')
+    return name if " " in name or "," in name else None
+
+
+def people_in(cell: str) -> list[str]:
+    """The names, addresses or numbers in a list. "Byron, Ada" is one name."""
+    people: list[str] = []
+    for part in filter(None, paper_cells.parts(cell, "reviewer")):
+        addresses = EMAIL.findall(part)
+        if _NUMBERS.fullmatch(part):
+            people += re.findall(r"\d+", part)
+        elif addresses:
+            # A name that stands by itself, with no address, is one more person.
+            pieces = paper_cells.split_at_commas(re.sub(" (?:and|&) ", ", ", part))
+            people += [*addresses, *(name for name in pieces if " " in name and "@" not in name)]
+        else:
+            people += filter(None, paper_cells.author_names(part))
+    return people
 
 
 def written_reviewer(cells: Cells) -> str:
@@ -139,7 +202,8 @@ def written_reviewer(cells: Cells) -> str:
 
 def loose_key(written_id: str) -> str:
     """An id without the differences that typing and spreadsheets make."""
-    return plain_id(unicodedata.normalize("NFKC", str(written_id))).casefold().rstrip(".")
+    key = plain_id(unicodedata.normalize("NFKC", str(written_id))).casefold().rstrip(".")
+    return (key.lstrip("0") or "0") if key.isdecimal() else key
 
 
 def spellings(name: str) -> list[str]:

@@ -24,15 +24,13 @@ from papertag.io.source import (
 from papertag.io.tables import delimited, fold_heading
 from papertag.io.tables.headers import HEADER_WITHIN
 from papertag.reviewers.pairs import PairScores, check_size
-from papertag.reviewers.tables import NO_CONFLICT, Cells, is_number, parse_number
+from papertag.reviewers.tables import Cells, is_number, known_keys, marks_conflict, parse_number
 
 ScoresLike = PairScores | Mapping[str, Mapping[str, float]] | PathLike
 
 _BLOCK_SIZE = 8_000_000  # characters
 _COLUMN_BY_HEADING = {
-    "paper": "submission",
-    "conflicts": "conflict",
-    "coi": "conflict",
+    **{key: name for name in ("submission", "reviewer", "conflict") for key in known_keys(name)},
     "affinity": "score",
     "expertise": "rating",
     "relevance": "rating",
@@ -138,7 +136,7 @@ def _layout_without_header(
 
 
 def _column_of(heading: str) -> str:
-    key = fold_heading(heading).removesuffix("id")
+    key = fold_heading(heading)
     return _COLUMN_BY_HEADING.get(key, key)
 
 
@@ -193,7 +191,8 @@ class _ScoreReader:
         self._blocks.append(_NumberedBlock(parsed.lines, rows, columns, values))
         if self._has_marks:
             marks = frame.select("submission", "reviewer", pl.col("conflict").str.strip_chars())
-            marks = marks.filter(~pl.col("conflict").str.to_lowercase().is_in(["", *NO_CONFLICT]))
+            written = marks["conflict"].drop_nulls().unique()
+            marks = marks.filter(pl.col("conflict").is_in(list(filter(marks_conflict, written))))
             for submission, reviewer, mark in marks.iter_rows():
                 pair = (
                     delimited.unescape_formulas(submission),

@@ -40,6 +40,8 @@ _AUTHORS = TableKind(
 _TOPICS = TableKind(
     "topics",
     required=[["submission"], ["topics", "keywords"]],
+    may_be_empty=["topics"],
+    numbered=["topics", "keywords"],
     sheet="topic",
     has_tracks=True,
     headerless=[Headerless({"submission": DIGITS, "topics": WORDS})],

@@ -8,6 +8,7 @@ header.
 import logging
 import math
 import re
+import string
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -16,7 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from papertag.errors import Option, PapertagError, format_examples
-from papertag.io import writing
+from papertag.io import fields, writing
 from papertag.io.papers import cells as paper_cells
 from papertag.io.source import (
     InputFile,
@@ -37,7 +38,6 @@ Columns = Mapping[str, str | Sequence[str]]  # the user's headings, by "FIELD" o
 
 CSV = (".csv",)
 JSON_LINES = (".jsonl", ".ndjson")
-NO_CONFLICT = ("0", "0.0", "no", "false")  # in the column `conflict`, in lower case
 PERSON = ("reviewer", "email", "name", "first", "last")  # the fields that say who is meant
 
 # Patterns of cells, by which a table with no header is recognised.
@@ -58,7 +58,7 @@ _HEADINGS = {
     "name": "reviewer name, member name, name, full name, author name",
     "first": "first name, first, given name, reviewer first name, forename",
     "last": "last name, last, family name, reviewer last name, surname",
-    "affiliation": "affiliation, organization, organisation, institution",
+    "affiliation": "affiliation, organization, organisation, institution, university, company",
     "domains": "domain conflicts, conflict domains, domains",
     "orcid": "orcid, orcid id",
     "openalex": "openalex, openalex id, openalex author id",
@@ -66,7 +66,8 @@ _HEADINGS = {
     "chosen": "chosen",
     "role": "role, roles",
     "topics": "topic, primary subject area, secondary subject areas, subject area, subject areas",
-    "keywords": "keywords, topics, expertise, interests, research interests, areas of expertise",
+    "keywords": "keywords, keyword, topics, expertise, interests, research interests, "
+    "areas of expertise",
     "title": "paper title, title",
     "abstract": "abstract",
     "year": "year, publication year",
@@ -77,11 +78,13 @@ _HEADINGS = {
     "cause": "cause, conflict type, reason, why, note, comment",
     "constraint": "constraint",
     "action": "action",
-    "max": "max, maximum, max load, max papers, max reviews, load, quota",
-    "min": "min, minimum, min load, min papers",
-    "reviews": "reviews",
+    "max": "max, maximum, max load, maximum load, max papers, max reviews, load, quota",
+    "min": "min, minimum, min load, minimum load, min papers, min reviews",
+    "reviews": "reviews, number of reviews, reviews needed",
 }
 _SPREAD_FIELDS = ("topics", "keywords")  # all their columns count, and not only the best
+_DASHES = ("-", "--", "\u2013", "\u2014")  # which people type for "nothing"
+_ROUND_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]000")
 _ONE_CELL = re.compile(r"[^,;\t]*+[,;\s]*+")
 _TOPIC_COLUMN = re.compile(r"(?i)topic:\s*(.+)")  # HotCRP's, with the interest as a number
 
@@ -101,7 +104,10 @@ class TableKind:
         name: The argument that names the file, which is also its prefix in `columns`.
         required: Groups of fields. A table has one of each group, and so has each row.
         optional: The other fields.
+        may_be_empty: Required fields that a row may leave empty.
+        numbered: Fields that may go on in more columns, as in "Reviewer 1" and "Reviewer 2".
         sheet: A pattern of the names of its sheets, in a workbook that has several tables.
+        other_sheet: A pattern of the names that match `sheet`, but are another table's.
         has_tracks: Whether sheets with the same header are parts of one table.
         unwanted: A field that shows a table to be of another kind.
         rule_fields: Optional fields whose rules would be lost under an unknown heading.
@@ -111,7 +117,10 @@ class TableKind:
     name: str
     required: Sequence[Sequence[str]]
     optional: Sequence[str] = ()
+    may_be_empty: Sequence[str] = ()
+    numbered: Sequence[str] = ()
     sheet: str = ""
+    other_sheet: str | None = None
     has_tracks: bool = False
     unwanted: str | None = None
     rule_fields: Sequence[str] = ()
@@ -120,6 +129,11 @@ class TableKind:
     @property
     def fields(self) -> list[str]:
         return [*chain.from_iterable(self.required), *self.optional]
+
+    def has_sheet(self, name: str) -> bool:
+        if self.other_sheet and re.search(self.other_sheet, name, re.IGNORECASE):
+            return False
+        return re.search(self.sheet, name, re.IGNORECASE) is not None
 
 
 def table_options(encoding: str | None, columns: Columns | None) -> ReadOptions:
@@ -145,6 +159,7 @@ def read_rows(
 def add_rows(source: InputFile, kind: TableKind, add: Callable[[Cells], None]) -> None:
     """As `read_rows`, for a file that is open."""
     finder = _ColumnFinder(kind, source.options.columns)
+    list_fields = {*_SPREAD_FIELDS, *(set(kind.numbered) - finder.chosen.keys())}
     is_empty = True
     for table, positions in _find_tables(source, finder):
         sheet = f"in the sheet {table.sheet!r}, " if table.sheet else ""
@@ -154,13 +169,19 @@ def add_rows(source: InputFile, kind: TableKind, add: Callable[[Cells], None]) -
                 continue
             is_empty = False
             try:
-                cells = {field: _cell(row, columns, field) for field, columns in positions.items()}
+                cells = {
+                    field: _cell(row, columns, field, is_list=field in list_fields)
+                    for field, columns in positions.items()
+                }
                 if topic_columns:
                     chosen = [name for name, column in topic_columns if _is_interest(row[column])]
                     cells["topics"] = "\n".join([cells.get("topics", ""), *chosen])
                 for group in kind.required:
-                    if not any(map(cells.get, group)):
-                        raise PapertagError(f"the cell for {group[0]} is empty")
+                    if group[0] not in kind.may_be_empty and not any(map(cells.get, group)):
+                        filled = format_examples(filter(None, map(_text, row)))
+                        raise PapertagError(
+                            f"the cell for {group[0]} is empty. The row has {filled}"
+                        )
                 add(cells)
             except PapertagError as error:
                 raise source.error((sheet, *error.message), line) from error
@@ -179,6 +200,15 @@ def topics_in(cells: Cells) -> list[str]:
     for line in cells.get("keywords", "").split("\n"):
         topics += paper_cells.keywords(line)
     return topics
+
+
+def marks_conflict(cell: str) -> bool:
+    """Whether a cell in the column `conflict` holds anything but a way to say no."""
+    if fields.is_flag(cell):
+        return fields.flag(cell, "conflict")
+    if cell in _DASHES or fold_heading(cell) in ("none", "noconflict"):
+        return False
+    return paper_cells.text(cell, "conflict") is not None
 
 
 def plain_id(cell: str) -> str:
@@ -202,6 +232,10 @@ def is_number(cell: str) -> bool:
 
 
 def parse_count(cell: str, name: str) -> int:
+    if _ROUND_THOUSANDS.fullmatch(cell):
+        raise PapertagError(
+            f"the {name} {cell!r} may mean {cell[:-4]} or {cell[:-4]}000. Write one of those"
+        )
     value = parse_number(cell, name)
     if value < 0 or not value.is_integer():
         raise PapertagError(f"the {name} must be a whole number, 0 or more, not {cell!r}")
@@ -250,10 +284,15 @@ class _ColumnFinder:
                 positions[field] = list(map(keys.index, wanted))
         taken = {keys[column] for columns in positions.values() for column in columns}
         for field in self.kind.fields:
-            present = [key for key in _known_keys(field) if key in keys and key not in taken]
+            present = [key for key in known_keys(field) if key in keys and key not in taken]
             if present and field not in positions:
                 used = present if field in _SPREAD_FIELDS else present[:1]
                 positions[field] = [column for column, key in enumerate(keys) if key in used]
+            if field in self.kind.numbered and field not in self.chosen:
+                for column, key in enumerate(keys):
+                    stem = key.rstrip(string.digits)
+                    if stem != key and stem in known_keys(field) and key not in taken:
+                        positions.setdefault(field, []).append(column)
         return positions
 
     def topic_columns(self, header: list[str]) -> list[tuple[str, int]]:
@@ -270,7 +309,7 @@ class _ColumnFinder:
         """Such as a table of authors, given as the committee."""
         if not self.kind.unwanted or "abstract" in positions or self.chosen:
             return False
-        return not set(_known_keys(self.kind.unwanted)).isdisjoint(map(fold_heading, header))
+        return not set(known_keys(self.kind.unwanted)).isdisjoint(map(fold_heading, header))
 
     def score_header(self, row: list[str]) -> int:
         if any(re.fullmatch(ADDRESS, cell) for cell in row):  # data, whose role may be "Reviewer"
@@ -282,7 +321,8 @@ class _ColumnFinder:
 
 
 @cache
-def _known_keys(field: str) -> list[str]:
+def known_keys(field: str) -> list[str]:
+    """A field's folded headings, the best first."""
     return [fold_heading(heading) for heading in _HEADINGS[field].split(", ")]
 
 
@@ -332,7 +372,15 @@ def _choose_sheets(source: InputFile, tables: list[Table], kind: TableKind) -> l
     """One workbook may hold conflicts and assignments, under the same headings."""
     if len(tables) < 2:
         return tables
-    if named := [table for table in tables if re.search(kind.sheet, table.sheet or "", re.I)]:
+    if named := [table for table in tables if kind.has_sheet(table.sheet or "")]:
+        if others := [table.sheet for table in tables if not kind.has_sheet(table.sheet or "")]:
+            log.warning(
+                "%s: read the sheets %s for %s, and passed over %s.",
+                input_name(source.path),
+                format_examples((table.sheet for table in named), 10),
+                Option(kind.name),
+                format_examples(others, 10),
+            )
         return named
     if kind.has_tracks and all(table.header == tables[0].header for table in tables):
         return tables
@@ -360,7 +408,8 @@ def _checked_positions(source: InputFile, table: Table, finder: _ColumnFinder) -
 
     keys = list(map(fold_heading, header))
     for field, columns in positions.items():
-        if len(columns) > 1 and field not in (*_SPREAD_FIELDS, *finder.chosen):
+        is_repeated = len({keys[column] for column in columns}) < len(columns)
+        if is_repeated and field not in (*_SPREAD_FIELDS, *finder.chosen):
             raise source.error(f"more than one column stands for {field!r}")
     for heading in chain.from_iterable(finder.chosen.values()):
         if fold_heading(heading) not in keys:
@@ -383,12 +432,15 @@ def _report_unread(
         log.info("%s: passed over the columns %s.", name, format_examples(unread, 10))
 
 
-def _cell(row: list[Any], columns: list[int], field: str) -> str:
-    """A field's text, without what programs write for a missing value."""
+def _cell(row: list[Any], columns: list[int], field: str, is_list: bool) -> str:
+    """A field's text, without what people and programs write for a missing value."""
     texts = [_text(row[column]) for column in columns]
-    if field not in ("submission", "reviewer", "first", "last"):  # "Nan" and "NA" are names too
+    if field != "conflict":  # where an empty cell need not mean "no"
+        texts = [text for text in texts if text not in _DASHES]
+    # "Nan" and "NA" are names too.
+    if field not in ("submission", "reviewer", "first", "last", "conflict"):
         texts = [paper_cells.text(text, field) or "" for text in texts]
-    return ("\n" if field in _SPREAD_FIELDS else " ").join(filter(None, texts))
+    return ("\n" if is_list else " ").join(filter(None, texts))
 
 
 def _text(value: Any) -> str:
