@@ -121,3 +121,41 @@ def test_bad_committees(text, cause, saved):
 def test_a_row_that_may_be_no_person_is_pointed_out(saved, caplog):
     assert len(read_reviewers(saved(f"{PC}Total: 2,\n"))) == 3
     assert "check the 1 reviewer with no address: 'Total: 2'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Name,Surname,Email\nAda,Byron,{ADA}\n",
+        f"Name,First name,Email\nByron,Ada,{ADA}\n",
+        f"Name,Surname,Email\nAda Byron,BYRON,{ADA}\n",
+        f"Reviewer,Email\nAda Byron,{ADA}\n",
+        f"Reviewer,Max,ORCID\nAda Byron <{ADA}>,-,-\n",
+    ],
+)
+def test_the_whole_name_is_found(text, saved):
+    [ada] = read_reviewers(saved(text))
+    assert (ada.name, ada.email) == ("Ada Byron", ADA)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Name,Keywords\nAda Byron,"Steam Engines, Moss"\n',
+        "Name,Topic 1,Topic 2,Topic 3\nAda Byron,Steam Engines,Moss,-\n",
+        "Name,Keywords,Title,Abstract\nAda Byron,Steam Engines; Moss,,\nBo Lund,oil,Gears,\n",
+    ],
+)
+def test_each_keyword_is_a_topic(text, saved):
+    assert read_reviewers(saved(text))[0].topics == ("Steam Engines", "Moss")
+
+
+def test_someone_who_may_be_listed_twice_is_reported(saved, caplog):
+    assert len(read_reviewers(saved(PC + '"Lund, Bo",bo@gmail.com\n'))) == 3
+    assert "count as different people: 'bo@gmail.com', 'bo@roof.example'" in caplog.text
+
+
+def test_a_sheet_of_loads_adds_no_reviewers(workbook):
+    committee, loads = [["Name", "Email"], ["Ada Byron", ADA]], [["Reviewer"], ["Ada Byron"]]
+    path = workbook({"Committee": committee, "Reviewer loads": loads})
+    assert [person.id for person in read_reviewers(path)] == [ADA]

@@ -20,6 +20,8 @@ def are_colleagues(extra, **details):
         ("Fen Labs; Roof University", "Bog College / Fen Laboratories", True),
         ("Bog University and Roof University", "Roof University", True),
         ("University of California, Berkeley", "University of California, San Diego", False),
+        ("Botany, Fen Institute, Oslo", "Fen Institute", True),
+        ("Peat Ltd, Mill College", "AI Lab, Mill College", True),
         ("Technical University of Munich", "University of Munich", False),
         ("Institute of Botany, Bog University", "Institute of Botany, Roof University", False),
         ("Department of Botany", "Department of Botany", False),

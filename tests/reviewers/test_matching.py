@@ -220,3 +220,36 @@ def test_the_separate_steps_take_the_same_tables(saved):
         assert stop.value.code == 0
     rows = ["1,Cai Wen,0.0", "2,Ada Byron,2.0", "3,Bo Lund,0.0"]
     assert Path("a.csv").read_text().splitlines()[1:] == rows
+
+
+THREE = [
+    Reviewer(str(key), name, topics=["moss"], email=f"r{key}@gmail.com")
+    for key, name in enumerate(["Ada Byron", "Bo Lund", "Cai Wen"], 1)
+]
+
+
+@pytest.mark.parametrize("heading", ["PC conflicts", "Conflicts"])
+def test_submissions_may_name_their_conflicts(heading, saved):
+    rows = '1,Moss,Tala Orvik,"Ada Byron, r2@gmail.com"\n2,Fern,Ilo Benn,3\n'
+    result = match(saved(f"id,title,authors,{heading}\n{rows}"), THREE)
+    assert list(causes(result)) == [("1", "Ada Byron"), ("1", "Bo Lund")]
+
+
+def test_a_cell_may_list_several_authors(saved):
+    authors = saved("submission,name\n1,Ada Byron; Bo Lund\n")
+    result = match([{"id": "1", "title": "Moss"}], THREE, authors=authors)
+    assert list(causes(result)) == [("1", "Ada Byron"), ("1", "Bo Lund")]
+
+
+def test_a_status_may_have_a_remark(saved):
+    rows = "1,Moss,Not withdrawn\n2,Fern,Withdrawn by author\n3,Gears,Desk Reject (format)\n"
+    assert list(match(saved(f"id,title,status\n{rows}"), THREE).left_out) == ["2", "3"]
+
+
+def test_topics_agree_however_their_accents_and_spaces_are_stored(saved):
+    papers = [{"id": "1", "title": "Moss"}, {"id": "2", "title": "Fern"}]
+    people = [Reviewer("ada", topics=["caf\u00e9 habits"])]
+    topics = saved("submission,topic\n1,Cafe\u0301\u00a0habits\n2,\n")
+    first, second = match(papers, people, topics=topics).to_polars().iter_rows(named=True)
+    assert first["score"] > second["score"]
+    assert "Shares the topic caf\u00e9 habits" in first["reason"]

@@ -6,7 +6,6 @@ or a topic. Both come in the same formats, and a table may have many rows for on
 
 import logging
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -25,12 +24,13 @@ from papertag.io.papers import jsonl
 from papertag.io.source import PathLike, ReadOptions, check_input_path, input_name, open_source
 from papertag.reviewers import openreview, tables
 from papertag.reviewers.people import (
-    EMAIL,
     Reviewer,
     ReviewerLookup,
+    address_in,
     check_distinct,
     loose_key,
     share_a_word,
+    written_name,
     written_reviewer,
 )
 from papertag.reviewers.tables import ADDRESS, ANY, DIGITS, WORDS, Cells, Headerless, TableKind
@@ -152,6 +152,10 @@ def _read_committee(path: PathLike, options: ReadOptions) -> list[Reviewer]:
     if id_by_address and (others := [person.id for person in people if not person.email]):
         count, examples = format_count(len(others), "reviewer"), format_examples(others, 10)
         log.warning("%s: check the %s with no address: %s", path, count, examples)
+    # One person who is listed under two addresses could review a submission twice.
+    if namesakes := ReviewerLookup(people).with_shared_names():
+        message = "%s: these share a name, and count as different people: %s"
+        log.warning(message, path, format_examples(namesakes, 10))
     return people
 
 
@@ -262,28 +266,27 @@ def _from_row(cells: Cells, kind: TableKind, spare_ids: Iterator[str]) -> Review
     has_papers = not cells.keys().isdisjoint(["abstract", "year", "doi", "authors"]) or (
         "title" in cells and kind is _PROFILES and "affiliation" not in cells
     )
-    written = cells.get("reviewer", "")
-    address = EMAIL.search(cells.get("email") or written)
-    name = tables.full_name(cells) or (written if " " in written and not address else None)
+    address = address_in(cells)
+    name = tables.full_name(cells) or written_name(cells.get("reviewer", ""))
     own_id = "" if has_papers or kind is _PROFILES else tables.plain_id(cells.get("id", ""))
-    cells = cells | {"email": cells.get("email") or (address[0] if address else "")}
-    openalex = re.split(r"[\s;,|]+", cells.get("openalex", ""))
+    cells = cells | {"email": cells.get("email") or address or ""}
+    openalex = tables.words_in(cells.get("openalex", ""))
     if fields.flag(cells.get("chosen"), "chosen"):
         openalex.append(cells.get("candidate", ""))
+    papers = _papers_in(cells, spare_ids) if has_papers else []
     reviewer = Reviewer(
         own_id or written_reviewer(cells) or cells.get("orcid") or cells["openalex"],
         name,
-        _papers_in(cells, spare_ids) if has_papers else [],
-        topics=tables.topics_in(cells | {"keywords": ""} if has_papers else cells),
+        papers,
+        topics=tables.topics_in(cells | {"keywords": ""} if papers else cells),
         email=cells["email"],
         affiliation=cells.get("affiliation") or None,
-        domains=re.split(r"[\s;,|]+", cells.get("domains", "")),
+        domains=tables.words_in(cells.get("domains", "")),
         orcid=cells.get("orcid"),
         openalex=openalex,
         max_load=tables.parse_count(cells["max"], "max") if cells.get("max") else None,
     )
-    # An address may be written as "Ada <ada@mill.example>".
-    return replace(reviewer, id=address[0]) if address and "@" in reviewer.id else reviewer
+    return replace(reviewer, id=address) if address and "@" in reviewer.id else reviewer
 
 
 def _papers_in(cells: Cells, spare_ids: Iterator[str]) -> list[Paper]:

@@ -374,9 +374,8 @@ class Constraints:
 
 def _parse_bid(written: str) -> Bid | None:
     """None for a conflict."""
-    number = _WITH_EXPERTISE.sub("", written.replace("\u2212", "-"))
-    if tables.is_number(number):
-        value = tables.parse_number(number, "bid")
+    value = tables.number_in(_WITH_EXPERTISE.sub("", written))
+    if value is not None:
         return None if value <= _CONFLICT_PREFERENCE else Bid(written, value, is_number=True)
     word = fold_heading(_NUMBERED_WORD.sub("", written) or "no bid")
     if word in _CONFLICT_WORDS:

@@ -59,6 +59,7 @@ _LEFT_OUT = _words(
 )
 _DEPARTMENT_WORDS = _words("department dept dep faculty division chair group section unit")
 _DEPARTMENT_STARTS = ("school of ", "college of ", "graduate school ", "institute of ", "lab ")
+_INSTITUTION_WORDS = _words("institute college hospital academy inc ltd llc gmbh corp corporation")
 _NO_PLACE = _words(
     "none n a na no not null unknown anonymous independent unaffiliated affiliation affiliated "
     "applicable researcher scholar consultant freelance freelancer retired self employed private "
@@ -137,7 +138,10 @@ def place_keys(affiliation: str) -> tuple[frozenset[str], ...]:
 
 
 def _institutions_among(parts: list[str]) -> Iterator[frozenset[str]]:
-    """The universities among the parts of one address, or else the first that is no department."""
+    """The universities among the parts of one address.
+
+    If there are none, the first part that is no department, and any that says it is an institution.
+    """
     positions = [position for position, part in enumerate(parts) if _UNIVERSITY in _key(part)]
     if not positions:
         named = [
@@ -151,7 +155,11 @@ def _institutions_among(parts: list[str]) -> Iterator[frozenset[str]]:
             for position in named
             if not name_key(parts[position]).startswith(_DEPARTMENT_STARTS)
         ]
-        positions = (whole or named)[:1]
+        positions = (whole or named)[:1] + [
+            position
+            for position in whole[1:]
+            if not _INSTITUTION_WORDS.isdisjoint(name_key(parts[position]).split())
+        ]
     for position in positions:
         key = _key(parts[position])
         if key in _SYSTEMS and position + 1 < len(parts):

@@ -16,7 +16,7 @@ from papertag.data.corpus import Corpus, Paper, count_with_metadata, frame_of, f
 from papertag.data.works import same_title_numbers, work_numbers
 from papertag.encoders.base import Encoder, encode_in_batches
 from papertag.errors import PapertagError
-from papertag.reviewers.people import Reviewer
+from papertag.reviewers.people import Reviewer, topic_key
 from papertag.reviewers.scorer import ChainStep, Scorer, Signal, nonzero_rows
 from papertag.settings import FACTORS, Settings, between, length_setting
 from papertag.sparse.keys import KeyCounter, KeyLists, chain, hash_lists
@@ -100,7 +100,7 @@ class Profiles(NamedTuple):
 
 
 def _topic_as_paper(topic: str) -> Paper:
-    return Paper(TOPIC_PREFIX + topic.casefold(), topic, keywords=[topic])
+    return Paper(TOPIC_PREFIX + topic_key(topic), topic, keywords=[topic])
 
 
 def blend(
@@ -312,8 +312,8 @@ def _has_labels(papers: Corpus) -> bool:
 def _label_keys(papers: Corpus) -> KeyLists:
     """Labels and authors' keywords together, in any letter case."""
     terms = pl.concat_list(pl.col("labels").fill_null([]), "keywords")
-    lowered = frame_of(papers).select(terms.list.eval(pl.element().str.to_lowercase()))
-    return hash_lists(lowered.to_series().to_list())
+    terms_by_paper = frame_of(papers).select(terms).to_series().to_list()
+    return hash_lists([list(map(topic_key, terms)) for terms in terms_by_paper])
 
 
 def _references(papers: Corpus) -> KeyLists:

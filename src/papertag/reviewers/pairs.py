@@ -18,9 +18,7 @@ from papertag import progress
 from papertag.data.frames import Tabular
 from papertag.errors import PapertagError
 from papertag.io import writing
-from papertag.io.source import (
-    PathLike,
-)
+from papertag.io.source import PathLike
 from papertag.io.tables import delimited
 from papertag.reviewers.tables import output_target
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
+from itertools import chain
 
 from papertag.data import identifiers
 from papertag.data.corpus import Paper
@@ -141,6 +142,11 @@ class ReviewerLookup:
             people += [part] if self._is_one_person(part) else people_in(part)
         return [{"reviewer": person} for person in people] if len(people) > 1 else [cells]
 
+    def with_shared_names(self) -> list[str]:
+        """The ids of those whose name is another reviewer's too."""
+        groups = (sorted(ids) for ids in self._ids_by_name.values() if len(ids) > 1)
+        return list(dict.fromkeys(chain.from_iterable(groups)))
+
     def _is_one_person(self, written: str) -> bool:
         """Only the committee shows that "Garcia Lopez, Maria Jose" is not two people."""
         is_known_name = written.count(",") < 2 and bool(self._namesakes(written))
@@ -206,6 +212,11 @@ def loose_key(written_id: str) -> str:
     return (key.lstrip("0") or "0") if key.isdecimal() else key
 
 
+def topic_key(topic: str) -> str:
+    """A topic without the differences of letter case, of spaces, and of how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", topic).casefold().split())
+
+
 def spellings(name: str) -> list[str]:
     """For "Müller", first "muller" and then "mueller"."""
     lower = unicodedata.normalize("NFC", name).lower()
@@ -249,7 +260,7 @@ def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
     """Each once, whatever its letter case. A lone string is one text."""
     by_key: dict[str, str] = {}
     for text in [texts] if isinstance(texts, str) else texts:
-        by_key.setdefault(text.strip().casefold(), text.strip())
+        by_key.setdefault(topic_key(text), text.strip())
     return tuple(filter(None, by_key.values()))
 
 

@@ -21,7 +21,7 @@ from papertag.reviewers.assignment import Assignment
 from papertag.reviewers.constraints import Constraints
 from papertag.reviewers.methods import TOPIC_PREFIX
 from papertag.reviewers.pairs import Pair
-from papertag.reviewers.people import Reviewer
+from papertag.reviewers.people import Reviewer, topic_key
 from papertag.reviewers.rules import Rules
 from papertag.reviewers.scoring import ReviewerScores, explain_columns
 
@@ -209,8 +209,8 @@ class Outcome:
 def _describe_evidence(
     paper: Paper, person: Reviewer, evidence: list[dict[str, Any]]
 ) -> Iterator[str]:
-    terms = {term.casefold() for term in [*paper.keywords, *(paper.labels or ())]}
-    shared = [topic for topic in person.topics if topic.casefold() in terms]
+    terms = {topic_key(term) for term in [*paper.keywords, *(paper.labels or ())]}
+    shared = [topic for topic in person.topics if topic_key(topic) in terms]
     topics = [past["title"] for past in evidence if past["id"].startswith(TOPIC_PREFIX)]
     works = [past for past in evidence if not past["id"].startswith(TOPIC_PREFIX)]
     if cited := [f"\u201c{past['title'] or past['id']}\u201d" for past in works[:_PAPERS_CITED]]:

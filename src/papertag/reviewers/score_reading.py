@@ -24,7 +24,7 @@ from papertag.io.source import (
 from papertag.io.tables import delimited, fold_heading
 from papertag.io.tables.headers import HEADER_WITHIN
 from papertag.reviewers.pairs import PairScores, check_size
-from papertag.reviewers.tables import Cells, is_number, known_keys, marks_conflict, parse_number
+from papertag.reviewers.tables import Cells, known_keys, marks_conflict, number_in, parse_number
 
 ScoresLike = PairScores | Mapping[str, Mapping[str, float]] | PathLike
 
@@ -129,7 +129,7 @@ def _layout_without_header(
     if not found:
         return None
     row, separator, _ = found
-    if not is_number(row[-1]) or any(_column_of(cell) in names for cell in row):
+    if number_in(row[-1]) is None or any(_column_of(cell) in names for cell in row):
         return None
     names = names[: len(row)]
     return _Layout(names, separator, 0, {name: position for position, name in enumerate(names)})

@@ -24,7 +24,7 @@ from papertag.io.reading import read_papers
 from papertag.io.source import PaperOptions, PathLike, ReadOptions, check_input_path, open_source
 from papertag.io.tables import fold_heading
 from papertag.reviewers import openreview, tables
-from papertag.reviewers.people import EMAIL, check_distinct, loose_key
+from papertag.reviewers.people import EMAIL, check_distinct, loose_key, people_in
 from papertag.reviewers.tables import DIGITS, WORDS, Cells, Headerless, TableKind
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,8 @@ _TOPICS = TableKind(
 _NO_TOPIC = "<none>"  # HotCRP's
 _DECLARED = "pc_conflicts"  # HotCRP's key for the committee members whom the authors named
 _ABOUT_OTHERS = re.compile("review|chair|editor")  # in a heading
-_NOT_UNDER_REVIEW = ("withdrawn", "deleted", "draft", "inprogress", "deskreject", "deskrejected")
+# A folded status. A remark may follow, as in "Withdrawn by the authors".
+_NOT_UNDER_REVIEW = re.compile("(?:withdrawn|deleted|deskreject).*|draft|inprogress")
 _OUTER_BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*+\))*+)\)")
 
 
@@ -174,13 +175,21 @@ def _add_rows(
 
 
 def _with_authors(paper: Paper, rows: list[Cells]) -> Paper:
-    authors = filter(None, (identifiers.written_author(tables.full_name(row)) for row in rows))
+    authors = filter(
+        None, (identifiers.written_author(name) for row in rows for name in _names_in(row))
+    )
     extra = dict(paper.extra)
     for key, field in (("author_emails", "email"), ("author_affiliations", "affiliation")):
         earlier = paper_cells.parts(extra.get(key), key)
         if values := fields.distinct([*earlier, *(row.get(field) for row in rows)]):
             extra[key] = values
     return replace(paper, authors=list(dict.fromkeys([*paper.authors, *authors])), extra=extra)
+
+
+def _names_in(row: Cells) -> list[str]:
+    """A column of whole names may list several authors in one cell."""
+    name = tables.full_name(row)
+    return people_in(name) if name == row.get("name") else [name]
 
 
 def _with_topics(paper: Paper, rows: list[Cells]) -> Paper:
@@ -205,19 +214,22 @@ def author_affiliations(submission: Paper) -> list[str]:
 def conflict_domains(submission: Paper) -> list[str]:
     """The e-mail domains that the authors named as conflicts, as CMT lets them."""
     cells = _cells(submission, "^(?:conflict)?domains$|^domainconflicts$")
-    return [domain for cell in cells for domain in re.split(r"[\s;,|]+", cell)]
+    return [domain for cell in cells for domain in tables.words_in(cell)]
 
 
 def declared_conflicts(submission: Paper) -> list[str]:
-    """The addresses of the committee members whom the authors named as conflicts."""
-    cells = _cells(submission, f"^{fold_heading(_DECLARED)}$")
-    return [address for cell in cells for address in EMAIL.findall(cell)]
+    """The addresses or names of the committee members whom the authors named as conflicts."""
+    people = (
+        person for cell in _cells(submission, "^(?:pc)?conflicts$") for person in people_in(cell)
+    )
+    # A number may be a count of the conflicts, and not a reviewer's id.
+    return [person for person in people if not person.isdecimal()]
 
 
 def reason_to_leave_out(submission: Paper) -> str | None:
     """Such as "withdrawn", for a submission that needs no reviews."""
     for status in _cells(submission, "^(?:status|decision)$"):
-        if fold_heading(status) in _NOT_UNDER_REVIEW:
+        if _NOT_UNDER_REVIEW.fullmatch(fold_heading(status)):
             return status.lower()
     for word in ("deleted", "withdrawn"):
         for cell in _cells(submission, f"^{word}$"):

@@ -16,6 +16,7 @@ from itertools import chain, dropwhile, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from papertag.data.identifiers import name_key
 from papertag.errors import Option, PapertagError, format_examples
 from papertag.io import fields, writing
 from papertag.io.papers import cells as paper_cells
@@ -191,15 +192,33 @@ def add_rows(source: InputFile, kind: TableKind, add: Callable[[Cells], None]) -
 
 def full_name(cells: Cells) -> str:
     """The person's name in a row, or an empty text."""
-    return cells.get("name") or f"{cells.get('first', '')} {cells.get('last', '')}".strip()
+    name, first, last = (cells.get(field, "") for field in ("name", "first", "last"))
+    # Beside only "Surname", or only "First name", the column "Name" may hold the other half.
+    half = first or last
+    if ("first" in cells) != ("last" in cells) and not _words(half) <= _words(name):
+        return " ".join(filter(None, [first, name, last]))
+    return name or f"{first} {last}".strip()
+
+
+def _words(name: str) -> set[str]:
+    return set(name_key(name).split())
 
 
 def topics_in(cells: Cells) -> list[str]:
     """The topics and keywords in a row. A system's topic may have a comma in it."""
     topics = paper_cells.ids(cells.get("topics"), "topics")
     for line in cells.get("keywords", "").split("\n"):
-        topics += paper_cells.keywords(line)
+        keywords = paper_cells.ids(line, "keywords")
+        # Unlike a catalogue's "Models, Biological", a chair's "Vision, Robotics" is two topics.
+        if keywords == [line]:
+            keywords = paper_cells.ids(paper_cells.split_at_commas(line), "keywords")
+        topics += keywords
     return topics
+
+
+def words_in(cell: str) -> list[str]:
+    """The entries of a list in which even a space separates, such as one of domains."""
+    return list(filter(None, re.split(r"[\s;,|]+", cell)))
 
 
 def marks_conflict(cell: str) -> bool:
@@ -219,16 +238,19 @@ def plain_id(cell: str) -> str:
 
 def parse_number(cell: str, name: str) -> float:
     """A finite number. A spreadsheet may have saved it with a decimal comma."""
-    if not is_number(cell):
+    number = number_in(cell)
+    if number is None:
         raise PapertagError(f"the {name} must be a number, not {cell!r}")
-    return float(cell.replace(",", "."))
+    return number
 
 
-def is_number(cell: str) -> bool:
+def number_in(cell: str) -> float | None:
+    """As `parse_number`, but None for any other text."""
     try:
-        return math.isfinite(float(cell.replace(",", ".")))
+        number = float(cell.replace(",", ".").replace("\u2212", "-"))
     except ValueError:
-        return False
+        return None
+    return number if math.isfinite(number) else None
 
 
 def parse_count(cell: str, name: str) -> int:
