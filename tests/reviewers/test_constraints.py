@@ -163,6 +163,7 @@ def test_nothing_is_passed_over_in_silence(saved, caplog):
         ("demands", "paper,reviews\nP7,1\n", "no row fits.*'P7'"),
         ("forced", "paper,reviewer\n7,1\nSee above\n", "line 3.*The row has 'See above'"),
         ("forced", "paper,name,email\n7,Ada Byron,jm@roof.example\n", "line 2.*of 'Jürgen"),
+        ("forced", "paper,reviewer,email\n7,li@fen.example,jm@roof.example\n", "line 2.*Correct"),
         ("conflicts", "paper,reviewer,conflict\n7,1,x\n7,2,\n", "line 3.*Write yes or no"),
         ("conflicts", "paper,reviewer,bid\n7,1,yes\n", "line 2.*delete the column of bids"),
         ("loads", "reviewer,cap\n1,1\n", "needs a column max"),

@@ -115,7 +115,8 @@ class ReviewerLookup:
         if address and written not in self._by_id:
             cells = cells | {"email": address}
         if by_address := self._find_by_key(cells.get("email", "")):
-            self._check_name(by_address, cells["email"], name or written_name(written))
+            for other in filter(None, (name, written)):
+                self._check_agrees(by_address, cells["email"], other)
             return by_address
         if by_id := self._find_by_key(written):
             known_name = self._by_id[by_id].name
@@ -155,15 +156,16 @@ class ReviewerLookup:
     def _namesakes(self, name: str) -> set[str]:
         return {found for key in _name_keys(name) for found in self._ids_by_name.get(key, ())}
 
-    def _check_name(self, reviewer: str, address: str, name: str | None) -> None:
-        """Someone who edits a row may change the name, and forget the address beside it."""
-        known_name = self._by_id[reviewer].name
-        if not (name and known_name) or name == known_name:
-            return
-        namesakes = self._namesakes(name)
-        if namesakes and reviewer not in namesakes:
+    def _check_agrees(self, reviewer: str, address: str, written: str) -> None:
+        """Someone who edits a row may change one cell, and forget the address beside it."""
+        # Numbers are not compared, since a system may number people otherwise in each table.
+        meant = (
+            self._ids_by_key.get(loose_key(written)) if "@" in written else self._namesakes(written)
+        )
+        if meant and reviewer not in meant:
+            owner = self._by_id[reviewer].name or reviewer
             raise PapertagError(
-                f"this row names {name!r}, but {address!r} is the address of {known_name!r}. "
+                f"this row names {written!r}, but {address!r} is the address of {owner!r}. "
                 "Correct one of them"
             )
 
