@@ -134,6 +134,8 @@ def test_nothing_is_passed_over_in_silence(saved, caplog):
     assert "1 submission not taking part: '99'" in caplog.text
     read(conflicts=saved("paper,reviewer\n"))
     assert "table.csv has no rows" in caplog.text
+    read(demands=saved("paper,reviews\n7,\n"))
+    assert "every cell for reviews is empty" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -162,6 +162,7 @@ def add_rows(source: InputFile, kind: TableKind, add: Callable[[Cells], None]) -
     finder = _ColumnFinder(kind, source.options.columns)
     list_fields = {*_SPREAD_FIELDS, *(set(kind.numbered) - finder.chosen.keys())}
     is_empty = True
+    never_filled = set(kind.may_be_empty)
     for table, positions in _find_tables(source, finder):
         sheet = f"in the sheet {table.sheet!r}, " if table.sheet else ""
         topic_columns = finder.topic_columns(table.header)
@@ -178,7 +179,9 @@ def add_rows(source: InputFile, kind: TableKind, add: Callable[[Cells], None]) -
                     chosen = [name for name, column in topic_columns if _is_interest(row[column])]
                     cells["topics"] = "\n".join([cells.get("topics", ""), *chosen])
                 for group in kind.required:
-                    if group[0] not in kind.may_be_empty and not any(map(cells.get, group)):
+                    if any(map(cells.get, group)):
+                        never_filled.discard(group[0])
+                    elif group[0] not in kind.may_be_empty:
                         filled = format_examples(filter(None, map(_text, row)))
                         raise PapertagError(
                             f"the cell for {group[0]} is empty. The row has {filled}"
@@ -188,6 +191,8 @@ def add_rows(source: InputFile, kind: TableKind, add: Callable[[Cells], None]) -
                 raise source.error((sheet, *error.message), line) from error
     if is_empty:
         log.warning("%s has no rows.", input_name(source.path))
+    elif never_filled:
+        log.warning("%s: every cell for %s is empty.", input_name(source.path), min(never_filled))
 
 
 def full_name(cells: Cells) -> str:
