@@ -119,7 +119,7 @@ def test_other_bad_requests(api, problem_detail):
 
 def test_model_information(api, planted_path):
     expected = {"name": "planted", "explains": True, **papertag.load(planted_path).info()}
-    expected["likely_score"] = 0.5
+    expected["likely_score"] = 0.4  # as in the files of `papertag tag`
     assert api.get("/api/models/planted").json() == expected
     assert api.get("/api/models").json() == {"models": [expected]}
     assert expected.keys() == tagging_api.ModelInfo.model_fields.keys()

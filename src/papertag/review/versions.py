@@ -87,9 +87,10 @@ def fits(project: Project, vocabulary: Vocabulary) -> bool:
 
 def likely_score(model: Model) -> float | None:
     """The score from which a tag may be taken unreviewed. None if the scores only rank tags."""
-    is_supervised = tagger_class(model.options.method).supervised
-    if model.likely_score or model.held_out is not None or is_supervised:
-        return max(model.likely_score, _MORE_LIKELY_THAN_NOT)
+    if model.likely_score:
+        return model.likely_score
+    if model.held_out is not None or tagger_class(model.options.method).supervised:
+        return _MORE_LIKELY_THAN_NOT
     return None
 
 
