@@ -1,6 +1,7 @@
 import copy
 import logging
 import pickle
+import sys
 from itertools import count
 from types import MappingProxyType
 
@@ -67,10 +68,14 @@ def test_an_input_error_keeps_the_options_of_its_cause():
     assert (error.cause, error.options) == (("try ", Option("encoding")), [Option("encoding")])
 
 
-def test_a_missing_extra_gives_its_install_command():
+@pytest.mark.parametrize(
+    ("python", "typed"), [("/env/python", "/env/python"), ("/my env/python", '"/my env/python"')]
+)
+def test_a_missing_extra_gives_its_install_command(monkeypatch, python, typed):
+    monkeypatch.setattr(sys, "executable", python)
     error = MissingExtraError(Option("cluster"), "cluster")
     assert format_message(error.message, shouted).startswith("CLUSTER needs the 'cluster' extra.")
-    assert str(error).endswith('pip install ".[cluster]"')
+    assert str(error).endswith(f'Run: {typed} -m pip install "papertag[cluster]"')
 
 
 class ErrorWithOtherArguments(PapertagError):

@@ -11,6 +11,7 @@ page as one of its controls. An `Option` among the arguments of a log call is wo
 import json
 import logging
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -106,8 +107,11 @@ class MissingExtraError(PapertagError):
     """A feature needs packages that the core install leaves out."""
 
     def __init__(self, feature: str | Option, extra: str) -> None:
-        advice = f'In the papertag source folder, run: pip install ".[{extra}]"'
-        super().__init__(feature, f" needs the {extra!r} extra. {advice}")
+        # This Python's pip adds the extra to the papertag that it has, whether that came from a
+        # folder, a wheel or git. Another pip on the PATH would look for the name on PyPI.
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+        command = f'{python} -m pip install "papertag[{extra}]"'
+        super().__init__(feature, f" needs the {extra!r} extra. Run: {command}")
 
 
 def format_log_record(record: logging.LogRecord, word_option: WordOption = str) -> str:

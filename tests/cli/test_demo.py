@@ -37,9 +37,9 @@ def test_the_demo_checks_its_output_before_it_works(records_file, run):
 
 
 def test_a_wheel_without_the_records_gives_the_install_command(records_file, run):
-    assert 'pip install ".[demo]"' in run("demo", 2).err
+    assert 'pip install "papertag[demo]"' in run("demo", 2).err
 
 
 def test_a_missing_extra_gives_the_install_command(run, monkeypatch):
     monkeypatch.setattr(metadata.Distribution, "discover", lambda **_: iter(()))
-    assert 'pip install ".[demo]"' in run("demo", 2).err
+    assert 'pip install "papertag[demo]"' in run("demo", 2).err

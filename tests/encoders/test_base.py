@@ -43,7 +43,7 @@ def encoder():
 def test_without_torch_the_package_imports_and_each_use_names_the_extra():
     command = [sys.executable, "-c", WITHOUT_THE_EXTRA, "transformer", "match", "oagbert"]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert result.stdout.count('pip install ".[neural]"') == 7, result.stderr
+    assert result.stdout.count('pip install "papertag[neural]"') == 7, result.stderr
 
 
 @pytest.mark.parametrize("unit", [False, True])

@@ -89,4 +89,6 @@ def test_without_the_extra_no_question_is_offered(path, monkeypatch, problem_det
     monkeypatch.setitem(sys.modules, "transformers", None)
     client = TestClient(create_app([], indexes=[path]), ADDRESS)
     assert client.get("/api/indexes/moss").json()["can_ask"] is False
-    assert "neural" in problem_detail(client.post(ASK, json={"question": QUESTION}), 501)
+    detail = problem_detail(client.post(ASK, json={"question": QUESTION}), 501)
+    assert "neural" in detail
+    assert sys.executable not in detail

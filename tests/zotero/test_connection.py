@@ -118,7 +118,7 @@ def test_a_wrong_key_is_named_and_a_redirect_is_not_followed(zotero, monkeypatch
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyzotero.zotero", None)
-    with pytest.raises(PapertagError, match=r"pip install \"\.\[zotero\]\""):
+    with pytest.raises(PapertagError, match=r"pip install \"papertag\[zotero\]\""):
         list(papertag.read_zotero())
 
 

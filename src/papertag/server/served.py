@@ -124,7 +124,8 @@ class ServedAnswerer:
             asking.require_extra()
             model = asking.load_quoting_model(self._model)
         except MissingExtraError as error:
-            raise HttpError(501, str(error)) from error
+            log.warning("%s", error)  # its command has a path, which is not for clients
+            raise HttpError(501, "the server needs the 'neural' extra to answer") from error
         except PapertagError as error:  # not the request's fault, so not status 400
             log.warning("Questions cannot be answered: %s", error)
             cause = "the model that answers questions could not be loaded"
