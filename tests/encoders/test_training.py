@@ -71,7 +71,7 @@ def test_a_failed_write_leaves_nothing(train, tmp_path, monkeypatch):
 def test_only_an_empty_folder_is_replaced(train, tmp_path):
     (tmp_path / "out").mkdir()
     train(papers=PAPERS[:1])
-    with pytest.raises(PapertagError, match="Name a new or an empty folder"):
+    with pytest.raises(PapertagError, match="Name a new or empty folder"):
         train()
 
 

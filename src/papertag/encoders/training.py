@@ -4,10 +4,8 @@ It lies outside that package so that every public name can be imported without t
 """
 
 import os
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
-from pathlib import Path
 
 from papertag.data.corpus import frame_of, metadata_kinds
 from papertag.data.gold import has_labels, labels_on, without_partial_reviews
@@ -18,6 +16,7 @@ from papertag.io.inputs import PapersLike, as_corpus
 from papertag.io.source import PathLike
 from papertag.runtime import limit_torch, thread_count
 from papertag.settings import DEFAULT_ENCODER, check_seed
+from papertag.storage.atomic import check_new_folder, creating_folder
 from papertag.storage.checkpoints import checkpoints_in
 
 
@@ -65,7 +64,7 @@ def train_encoder(
     if vocabulary is not None and not method.reads_labels:
         raise PapertagError(f"the recipe {recipe} takes no vocabulary")
     thread_count(threads)  # refuses an impossible number before the long part
-    _check_writable(Path(out))
+    check_new_folder(out)
     corpus = as_corpus(papers)
     if not corpus:
         raise PapertagError("there are no papers to train on")
@@ -83,29 +82,5 @@ def train_encoder(
 
     with limit_torch(threads), checkpoints_in(checkpoints, fingerprint):
         save = method.train(recipes.RecipeData(corpus, start, use, recipe_settings, seed, labels))
-        _write_folder(Path(out), save)
-
-
-def _check_writable(out: Path) -> None:
-    parent = out.resolve().parent
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise PapertagError(f"cannot write {out}: it exists. Name a new or an empty folder")
-    if not parent.is_dir():
-        raise PapertagError(f"cannot write {out}: there is no folder {out.parent}")
-    if not os.access(parent, os.W_OK):
-        raise PapertagError(f"cannot write {out}: no permission")
-
-
-def _write_folder(out: Path, save: Callable[[Path], None]) -> None:
-    """Save into a hidden folder beside `out`, and then rename that."""
-    target = out.resolve()
-    try:
-        with tempfile.TemporaryDirectory(".part", f".{target.name[:40]}.", target.parent) as hidden:
-            folder = Path(hidden, "encoder")
-            folder.mkdir()  # with the usual permissions, which a temporary folder lacks
+        with creating_folder(out) as folder:
             save(folder)
-            if target.exists():
-                target.rmdir()
-            folder.rename(target)
-    except OSError as error:
-        raise PapertagError(f"could not write {out}: {error.strerror}") from error

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or unchanged."""
+"""Writing a file or a folder so that it is either whole or unchanged."""
 
 import filecmp
 import os
@@ -32,7 +32,7 @@ def replacing(
             yield device
         return
     target = Path(path).resolve()
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part")
+    partial = _partial_path(target)
     try:
         with partial.open("xb") as file:
             yield file
@@ -71,6 +71,39 @@ def check_writable(path: str | os.PathLike[str], kind: FileKind | None = None) -
         raise PapertagError(f"cannot write {path}: no permission")
     if kind:
         file_kinds.check_replaceable(path, kind)
+
+
+@contextmanager
+def creating_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Make a folder beside `path`, and rename it into place only if the block succeeds."""
+    check_new_folder(path)
+    target = Path(os.path.realpath(path))
+    partial = _partial_path(target)
+    try:
+        partial.mkdir()
+        yield partial
+        if target.exists():
+            target.rmdir()
+        partial.rename(target)
+    except OSError as error:
+        raise PapertagError(f"could not write {path}: {error.strerror}") from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def check_new_folder(path: str | os.PathLike[str]) -> None:
+    """Refuse a path at which `creating_folder` would fail. Call it before long work."""
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise PapertagError(f"cannot write {path}: there is no folder {target.parent}")
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise PapertagError(f"cannot write {path}: it exists. Name a new or empty folder")
+    if not os.access(target.parent, os.W_OK):
+        raise PapertagError(f"cannot write {path}: no permission")
+
+
+def _partial_path(target: Path) -> Path:
+    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part")
 
 
 def _check_nothing_lost(path: str | os.PathLike[str], empty_result: Path) -> None:

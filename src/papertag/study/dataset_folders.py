@@ -1,11 +1,7 @@
-"""Saving a dataset with its split and its statistics, whole or not at all."""
+"""Saving a dataset with its split and its statistics."""
 
-import os
 import re
-import secrets
-import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,33 +12,11 @@ import polars as pl
 from papertag.data import works
 from papertag.data.corpus import from_frame
 from papertag.data.vocabulary import Label, Vocabulary
-from papertag.errors import PapertagError
-from papertag.io import PathLike, write_vocabulary
+from papertag.io import write_vocabulary
 from papertag.io.papers import maple
 
 _VALID_SHARE = 0.2  # of the papers before the test years, as in MAPLE's Table 5
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
-
-
-@contextmanager
-def creating(out: PathLike) -> Iterator[Path]:
-    """A folder beside `out`, which takes its place only if the block succeeds."""
-    target = Path(os.path.realpath(out))
-    partial = target.parent / f".{target.name[:40]}.{secrets.token_hex(4)}.part"
-    if not target.parent.is_dir():
-        raise PapertagError(f"cannot write {out}: there is no folder {target.parent}")
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise PapertagError(f"cannot write {out}: it exists. Name a new or empty folder")
-    try:
-        partial.mkdir()
-        yield partial
-        if target.exists():
-            target.rmdir()
-        partial.rename(target)
-    except OSError as error:
-        raise PapertagError(f"could not write {out}: {error.strerror}") from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
 def folder_names(values: Iterable[str]) -> dict[str, str]:

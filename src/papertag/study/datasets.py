@@ -16,6 +16,7 @@ from papertag.data.vocabulary import Label, Vocabulary
 from papertag.errors import Message, Option, PapertagError, format_count, format_examples
 from papertag.io import PathLike
 from papertag.io.inputs import PapersLike, as_corpus
+from papertag.storage.atomic import creating_folder
 from papertag.study import columns, dataset_folders, venues
 
 log = logging.getLogger(__name__)
@@ -80,7 +81,7 @@ def build_dataset(
             "venues can be excluded only from the top ones: give ", Option("top_venues")
         )
     root, labels = _field_and_descendants(vocabulary, field)
-    with dataset_folders.creating(out) as folder:
+    with creating_folder(out) as folder:
         frame = _with_label_ids(_distinct_works(papers, vocabulary), vocabulary)
         label_ids = [label.id for label in labels]
         frame = frame.with_columns(
@@ -157,7 +158,7 @@ def split_corpus(
     """
     year_range = None if years == "all" else years
     _check_options(year_range, seed)
-    with dataset_folders.creating(out) as folder:
+    with creating_folder(out) as folder:
         frame = _distinct_works(papers, vocabulary)
         if year_range is not None:
             frame, _ = _apply_rules(frame, [_year_rule(year_range)])
