@@ -20,6 +20,7 @@ from papertag.io.source import (
     check_input_path,
     open_source,
 )
+from papertag.io.tables.parquet_writing import encode_frames
 from papertag.io.writing import CountedRecords, check_output_path, extension_of, save
 from papertag.storage import scratch
 from papertag.storage.atomic import is_pipe_or_device
@@ -87,22 +88,9 @@ def _encode_json_lines(batches: Iterable[Vectors], width: int) -> Iterator[bytes
 
 
 def _encode_parquet(batches: Iterable[Vectors], width: int) -> Iterator[bytes]:
-    """Each batch goes to a temporary file, and polars then joins those without holding them."""
     schema = pl.Schema({"id": pl.String(), "vector": pl.Array(pl.Float32, width)})
-    with scratch.temporary_folder() as folder:
-        parts = [folder / "0.parquet"]
-        with scratch.explain_write_errors(pl.exceptions.PolarsError):
-            pl.DataFrame(schema=schema).write_parquet(parts[0])  # for an input with no papers
-        for number, (ids, rows) in enumerate(batches, 1):
-            parts.append(folder / f"{number}.parquet")
-            frame = pl.DataFrame({"id": ids, "vector": rows}, schema)
-            with scratch.explain_write_errors(pl.exceptions.PolarsError):
-                frame.write_parquet(parts[-1], compression="uncompressed")
-        whole = folder / "whole"
-        with scratch.explain_write_errors(pl.exceptions.PolarsError):
-            all_rows = pl.scan_parquet(parts, glob=False)
-            all_rows.sink_parquet(whole, row_group_size=_PARQUET_GROUP_ROWS)
-        yield from scratch.read_blocks(whole)
+    frames = (pl.DataFrame({"id": ids, "vector": rows}, schema) for ids, rows in batches)
+    return encode_frames(frames, schema, _PARQUET_GROUP_ROWS)
 
 
 def _encode_npz(batches: Iterable[Vectors], width: int) -> Iterator[bytes]:

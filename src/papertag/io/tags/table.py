@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count, islice
+from itertools import islice
 from typing import NamedTuple
 
 import polars as pl
@@ -22,8 +22,8 @@ from papertag.io.tables import (
     in_memory,
     read_records,
 )
+from papertag.io.tables.parquet_writing import encode_frames
 from papertag.io.tags.options import Pairs, WriteOptions
-from papertag.storage import scratch
 
 
 class TagRow(NamedTuple):
@@ -167,21 +167,12 @@ def encode_tsv(pairs: Pairs, options: WriteOptions) -> Iterator[bytes]:
 
 
 def encode_parquet(pairs: Pairs, options: WriteOptions) -> Iterator[bytes]:
-    """Each batch goes to a temporary file, and those are joined, so that memory stays bounded."""
-    rows = tag_rows(pairs)
-    with scratch.temporary_folder() as folder:
-        parts = []
-        for number in count():
-            batch = list(islice(rows, _PARQUET_BATCH_SIZE))
-            frame = pl.DataFrame(batch, _PARQUET_SCHEMA, orient="row")
-            parts.append(folder / f"{number}.parquet")
-            with scratch.explain_write_errors(pl.exceptions.PolarsError):
-                frame.write_parquet(parts[-1])
-            if len(batch) < _PARQUET_BATCH_SIZE:
-                break
-        with scratch.explain_write_errors(pl.exceptions.PolarsError):
-            pl.scan_parquet(parts, glob=False).sink_parquet(folder / "tags.parquet")
-        yield from scratch.read_blocks(folder / "tags.parquet")
+    def frames() -> Iterator[pl.DataFrame]:
+        rows = tag_rows(pairs)
+        while batch := list(islice(rows, _PARQUET_BATCH_SIZE)):
+            yield pl.DataFrame(batch, _PARQUET_SCHEMA, orient="row")
+
+    return encode_frames(frames(), _PARQUET_SCHEMA)
 
 
 def _text_rows(pairs: Pairs) -> Iterator[list[str]]:
