@@ -30,7 +30,7 @@ class LabelChoice:
 
     def __init__(self, field: str | None) -> None:
         self._field = field
-        self._key = _fold(field or _LABELS)
+        self._key = fold_field_name(field or _LABELS)
         self._is_found = self._key == _LABELS
         self._has_papers = False
         self._other_fields: set[str] = set()  # to suggest, while the field is not found
@@ -84,7 +84,7 @@ class LabelChoice:
             return _as_labels(paper.extra[GENERATED_KEYWORDS], GENERATED_KEYWORDS)
         for values in (thesauri, paper.extra, fields.non_empty(language=paper.language)):
             for name in values:
-                if _fold(name) == self._key:
+                if fold_field_name(name) == self._key:
                     self._is_found = True
                     value = values.pop(name) if name == usual_field else values[name]
                     return _as_labels(value, name)
@@ -102,8 +102,8 @@ class LabelChoice:
 
 
 @lru_cache(maxsize=1024)
-def _fold(field: str) -> str:
-    """A field's name in the form that is compared, in which "Major MeSH" equals "major_mesh"."""
+def fold_field_name(field: str) -> str:
+    """A field's name without case and separators, so that "Major MeSH" equals "major_mesh"."""
     return re.sub(r"[\s_-]", "", field).casefold()
 
 

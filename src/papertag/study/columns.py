@@ -8,6 +8,7 @@ import orjson
 import polars as pl
 
 from papertag.errors import PapertagError, format_examples
+from papertag.io.label_choice import fold_field_name
 
 _FIELDS = {
     "year": pl.concat_list(pl.col("year").cast(pl.String)),
@@ -17,11 +18,6 @@ _FIELDS = {
 }
 
 
-def normalise(name: str) -> str:
-    """A name without case and separators, so that "Cited by" and "cited_by" are one."""
-    return re.sub(r"[\s_-]", "", name).casefold()
-
-
 def extras(papers: pl.DataFrame) -> Iterator[dict[str, Any]]:
     """Each paper's extra columns."""
     return (orjson.loads(extra or "{}") for extra in papers["extra"])
@@ -29,21 +25,21 @@ def extras(papers: pl.DataFrame) -> Iterator[dict[str, Any]]:
 
 def values(papers: pl.DataFrame, column: str) -> pl.Series:
     """Each paper's list of values in a column, as text. A plain text is cut at `;` and `|`."""
-    wanted = normalise(column)
+    wanted = fold_field_name(column)
     if wanted in _FIELDS:
         return papers.select(_FIELDS[wanted].list.drop_nulls()).to_series()
-    normalised: dict[str, str] = {}  # every key that was seen
+    folded: dict[str, str] = {}  # every key that was seen
     values_by_paper = []
     for extra in extras(papers):
         paper_values = []
         for key, cell in extra.items():
-            if key not in normalised:
-                normalised[key] = normalise(key)
-            if normalised[key] == wanted:
+            if key not in folded:
+                folded[key] = fold_field_name(key)
+            if folded[key] == wanted:
                 paper_values += _values_in(cell, column)
         values_by_paper.append(paper_values)
-    if wanted not in normalised.values():
-        known = format_examples([*_FIELDS, *sorted(normalised.keys() - {"label_names"})], 30)
+    if wanted not in folded.values():
+        known = format_examples([*_FIELDS, *sorted(folded.keys() - {"label_names"})], 30)
         raise PapertagError(f"the papers have no column {column!r}. They have: {known}")
     return pl.Series(values_by_paper, dtype=pl.List(pl.String))
 

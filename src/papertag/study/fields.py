@@ -18,6 +18,7 @@ from papertag.data.gold import gold_labels, without_partial_reviews
 from papertag.data.vocabulary import Vocabulary
 from papertag.errors import InputError, Option, PapertagError, format_count, format_examples
 from papertag.io import folders, read_papers, read_vocabulary
+from papertag.io.label_choice import fold_field_name
 from papertag.io.source import PaperOptions
 from papertag.study import columns
 
@@ -279,7 +280,7 @@ def _pick_fields(picked: Sequence[str], names: list[str], strict: bool = True) -
         return names
     chosen, missing = [], []
     for pick in dict.fromkeys(picked):
-        matches = [name for name in names if columns.normalise(name) == columns.normalise(pick)]
+        matches = [name for name in names if fold_field_name(name) == fold_field_name(pick)]
         chosen += matches
         if not matches:
             missing.append(pick)

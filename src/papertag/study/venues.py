@@ -9,11 +9,12 @@ import polars as pl
 
 from papertag.data import identifiers
 from papertag.errors import format_examples
+from papertag.io.label_choice import fold_field_name
 from papertag.study import columns
 
 log = logging.getLogger(__name__)
 
-# What the services and exports call a paper's number of citations, as `columns.normalise` has it.
+# What the services and exports call a paper's number of citations, as `fold_field_name` has it.
 _CITATION_COLUMNS = re.compile(
     r"citedby(count)?|(article|n)?citation(s|count)?|timescited.*|isreferencedbycount|tc"
 )
@@ -42,7 +43,7 @@ def citation_counts(papers: pl.DataFrame) -> pl.Series:
 
 def _stated_count(extra: dict[str, Any]) -> int | None:
     for key, value in extra.items():
-        if _CITATION_COLUMNS.fullmatch(columns.normalise(key)):
+        if _CITATION_COLUMNS.fullmatch(fold_field_name(key)):
             if isinstance(value, list):  # MICoL lists the citing papers
                 return len(value)
             if count := re.fullmatch(r"\s*(\d{1,9})(\.0+)?\s*", str(value).replace(",", "")):
