@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from papertag.data.corpus import TEXT_FIELDS, Corpus, frame_of, from_frame, replace_lists
 from papertag.sparse.rows import row_ranges
 
-_COMPARED_LENGTH = 200  # characters of a title or an abstract
+COMPARED_LENGTH = 200  # characters of a title or an abstract
 _SHORTEST_TITLE = 20  # with a shorter one, such as "Editorial", the first author must agree too
 _TELLING_WORDS = 4  # of a title that names a paper with no help from its authors
 _SHORTEST_ABSTRACT = 100  # a shorter one may be a stock phrase that many papers share
@@ -21,7 +21,7 @@ _REVIEW_FIELDS = ("labels", "rejected", "partly_reviewed")
 
 def _folded(text: pl.Expr) -> pl.Expr:
     """The start of a text, without case, accents, spaces or punctuation; null if that is empty."""
-    plain = text.str.head(_COMPARED_LENGTH).str.normalize("NFKD").str.to_lowercase()
+    plain = text.str.head(COMPARED_LENGTH).str.normalize("NFKD").str.to_lowercase()
     return plain.str.replace_all(r"[\W_\x{300}-\x{36f}]+", "").replace("", None)
 
 

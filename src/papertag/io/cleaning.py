@@ -14,6 +14,7 @@ from papertag.data import identifiers, placeholders
 from papertag.data.corpus import Paper, settle_review
 from papertag.data.identifiers import Entity
 from papertag.data.markup import plain_lines, plain_text
+from papertag.data.works import COMPARED_LENGTH
 from papertag.errors import format_count, format_examples
 from papertag.io.formats import IdScope
 from papertag.io.source import InputFile, input_name
@@ -23,7 +24,6 @@ log = logging.getLogger(__name__)
 MAX_REMEMBERED_IDS = 500_000  # of one file, which bounds the memory for finding repeated ones
 
 _UNKNOWN_YEARS = (0, 9999)
-_COMPARED_LENGTH = 200
 _NOT_COMPARED = re.compile(r"[\W_]+")
 _ASCII_NOT_COMPARED = bytes(code for code in range(128) if not chr(code).isalnum())
 _EXAMPLES_KEPT = 4  # one more than a message shows, so that it can end in "..."
@@ -239,7 +239,7 @@ def title_key(paper: Paper) -> str:
     It equals `data.works.TITLE_KEY` for one paper of a stream, where polars would be too slow.
     """
     for text in (paper.title, paper.abstract, paper.body):
-        start = (text or "")[:_COMPARED_LENGTH]
+        start = (text or "")[:COMPARED_LENGTH]
         if start.isascii():
             key = start.encode().translate(None, _ASCII_NOT_COMPARED).lower().decode()
         else:

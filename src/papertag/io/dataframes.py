@@ -189,9 +189,6 @@ def may_need_cleaning() -> pl.Expr:
     def is_bad_entity(entity: pl.Expr) -> pl.Expr:
         return is_bad_id(entity.struct["id"]) | is_untidy(entity.struct["name"])
 
-    def has_member(name: str, test: pl.Expr) -> pl.Expr:
-        return pl.col(name).list.eval(test).list.any()
-
     member = pl.element()
     is_odd_doi = member.str.contains("10.", literal=True) & ~member.str.contains(_NORMAL_DOI)
     is_bad_term = is_bad_id(member) | member.str.contains(f"(?i)^{placeholders.TAG_PREFIX}")
@@ -211,3 +208,8 @@ def may_need_cleaning() -> pl.Expr:
         *(has_member(name, is_bad_term) for name in ("keywords", "labels", "rejected")),
         pl.col("extra").is_not_null(),
     ).fill_null(False)
+
+
+def has_member(column: str, test: pl.Expr) -> pl.Expr:
+    """Marks the rows whose list in `column` has a member that passes `test`."""
+    return pl.col(column).list.eval(test).list.any()

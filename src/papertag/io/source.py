@@ -27,6 +27,7 @@ Record = TypeVar("Record")
 PathLike = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
+KEPT_RECORD = "original_record"  # where `keep_records` puts a paper's record, in its `extra`
 BLOCK_SIZE = 1 << 18  # bytes
 MAX_RECORD_SIZE = 32_000_000  # characters
 TOO_LARGE = f"a record is longer than the limit of {MAX_RECORD_SIZE:,} characters"

@@ -9,7 +9,7 @@ from papertag.data.corpus import Paper
 from papertag.data.suggestions import Evidence, Tag, TaggedPaper
 from papertag.errors import PapertagError
 from papertag.io import formats
-from papertag.io.source import PathLike
+from papertag.io.source import KEPT_RECORD, PathLike
 from papertag.io.writing import holds_papers, write_papers, write_tags
 from papertag.reports.collection import build_report
 from papertag.review import decisions, learning, queue
@@ -31,7 +31,6 @@ _TITLES = {
     "mrc": "MARC 21, for papers from MARC",
     "xml": "MARCXML, for papers from MARC",
 }
-_KEPT_RECORD = "original_record"
 _PAPERS_PER_BATCH = 250
 # What a tag's evidence says of who accepted it.
 _BY_PERSON = Evidence("review", 0.0, ["accepted by a person"])
@@ -66,7 +65,7 @@ def export_training_papers(project: Project, chosen: Filter, path: PathLike | No
 
 def _training_paper(paper: Paper, review: Review) -> Paper:
     """An undecided paper keeps the labels that it came with, if they are of this vocabulary."""
-    extra = {key: value for key, value in paper.extra.items() if key != _KEPT_RECORD}
+    extra = {key: value for key, value in paper.extra.items() if key != KEPT_RECORD}
     if machine_tags := review.having("accepted", "machine"):
         extra["machine_tags"] = [tag.id for tag in machine_tags]
     result = paper

@@ -48,11 +48,11 @@ def test_frames_have_the_stored_columns_and_order(tmp_path):
         assert pl.concat(parquet.read_frames(source)).equals(frame)
 
 
-def test_the_papers_of_a_frame_are_numbered_within_their_file(saved):
+def test_the_papers_of_a_frame_are_named_after_their_file(saved):
     frame = pl.DataFrame({"title": ["Roots", "Stems"], "shelf": ["A", "B"]})
     with open_source(saved("", "a.parquet"), ReadOptions()) as source:
-        papers = list(papers_from_frame(frame, source, first_number=11))
-    assert [paper.id for paper in papers] == ["a.parquet:11", "a.parquet:12"]
+        papers = list(papers_from_frame(frame, source))
+    assert [paper.id for paper in papers] == ["a.parquet:1", "a.parquet:2"]
     assert source.unused_columns == ["shelf"]
 
 

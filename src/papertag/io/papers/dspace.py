@@ -16,7 +16,7 @@ from papertag.data.suggestions import Tag
 from papertag.errors import Option, PapertagError
 from papertag.io.papers import cells, subjects, table
 from papertag.io.papers.subjects import PROVENANCE_FIELD, Heading, Subject, SubjectMatcher
-from papertag.io.source import MAX_RECORD_SIZE, InputFile
+from papertag.io.source import KEPT_RECORD, MAX_RECORD_SIZE, InputFile
 from papertag.io.tables.headers import filled_width
 from papertag.io.tags.options import RecordPairs, WriteOptions
 
@@ -44,7 +44,7 @@ def read_papers(source: InputFile) -> Iterator[Paper]:
         row = next((row for row in rows if row[0].strip() == paper.id), None)
         if row is not None:
             kept = {"header": header, "cells": row[: len(header)]}
-            paper.extra.setdefault("original_record", {})["dspace"] = kept
+            paper.extra.setdefault(KEPT_RECORD, {})["dspace"] = kept
         yield paper
 
 
@@ -83,7 +83,7 @@ def encode_tagged(pairs: RecordPairs, options: WriteOptions) -> Iterator[bytes]:
 
 
 def _kept_row(paper: Paper) -> tuple[list[str], list[str]]:
-    originals = paper.extra.get("original_record")
+    originals = paper.extra.get(KEPT_RECORD)
     kept = originals.get("dspace") if type(originals) is dict else None
     if not kept or not _ITEM_ID.fullmatch(kept["cells"][0].strip()):
         raise PapertagError(

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 
 from papertag.data import identifiers
 from papertag.data.corpus import Paper
-from papertag.data.identifiers import Entity
 from papertag.io import fields, xml_records
-from papertag.io.papers import keywords
+from papertag.io.papers import keywords, tagged_text
 from papertag.io.papers.tagged_text import TagValues
 from papertag.io.source import MAX_RECORD_SIZE, TOO_LARGE, InputFile
 from papertag.io.xml_records import Element
@@ -113,15 +112,9 @@ def _paper(values: TagValues, made_up_id: str) -> Paper:
         doi=doi,
         year=values.year("D", "8"),
         venue=identifiers.venue(values.take_first("J", "B"), values.get("@", ())),
-        authors=list(filter(None, map(_author, values.take_all("A")))),
+        authors=list(filter(None, map(tagged_text.author, values.take_all("A")))),
         keywords=keywords.plain_keywords(written),
         language=values.take_first("G"),
     )
     paper.extra = fields.non_empty(url=values.take_first("U")) | values.take_named(_EXTRA_NAMES)
     return paper
-
-
-def _author(name: str) -> Entity | None:
-    if name.endswith(",") and name.count(",") == 1:  # EndNote's mark of an organisation
-        return identifiers.author(name.removesuffix(","))
-    return identifiers.written_author(name.replace(",,", ","))

@@ -18,6 +18,7 @@ from papertag.data.suggestions import TaggedPaper
 from papertag.errors import Option, PapertagError
 from papertag.io import fields
 from papertag.io.prefixes import has_prefix
+from papertag.io.source import KEPT_RECORD
 
 # Zotero splits BibTeX's keywords at every comma and semicolon, whatever braces or escapes protect
 # it. So inside a keyword they are written as characters that look the same.
@@ -91,7 +92,6 @@ def _split_headings(keyword: str) -> list[str]:
 
 # Writing tags as keywords
 
-_KEPT_RECORD = "original_record"  # the key in a paper's `extra`
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufeff]+")
 
 
@@ -138,12 +138,12 @@ class Syntax(NamedTuple):
 
 def keep_template(paper: Paper, syntax: str, template: Template) -> None:
     """Store a paper's record with the paper. `syntax` is "ris" or "bibtex"."""
-    paper.extra[_KEPT_RECORD] = {syntax: list(template)}
+    paper.extra[KEPT_RECORD] = {syntax: list(template)}
 
 
 def kept_template(paper: Paper, syntax: str) -> Template | None:
     with suppress(KeyError, TypeError):  # another file's field may have the same name
-        template = Template(*paper.extra[_KEPT_RECORD][syntax])
+        template = Template(*paper.extra[KEPT_RECORD][syntax])
         *texts, written, prefixes = template
         if all(type(part) is str for part in (*texts, *written, *prefixes)):
             return template

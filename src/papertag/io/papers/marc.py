@@ -19,7 +19,7 @@ from papertag.io import json_records
 from papertag.io.papers import marc_fields, marc_syntax, oai_pmh
 from papertag.io.papers.marc_syntax import END_OF_RECORD, LEADER_LENGTH, TextField, TextRecord
 from papertag.io.papers.tagged_text import LineBuffer
-from papertag.io.source import MAX_RECORD_SIZE, TOO_LARGE, InputFile, input_name
+from papertag.io.source import KEPT_RECORD, MAX_RECORD_SIZE, TOO_LARGE, InputFile, input_name
 from papertag.io.xml_records import Element
 
 log = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ def _read(
         if held:
             yield _followed_by(held, others)
         entry = KeptRecords(before=[] if held else others, record=record, after=[])
-        paper.extra["original_record"] = {"marc": entry}
+        paper.extra[KEPT_RECORD] = {"marc": entry}
         held = paper
     if held:
         yield _followed_by(held, kept)
@@ -109,7 +109,7 @@ def _read(
 
 
 def _followed_by(paper: Paper, records: list[KeptRecord]) -> Paper:
-    paper.extra["original_record"]["marc"]["after"] = records
+    paper.extra[KEPT_RECORD]["marc"]["after"] = records
     return paper
 
 

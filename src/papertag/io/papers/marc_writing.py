@@ -20,6 +20,7 @@ from papertag.io.papers.keywords import one_line
 from papertag.io.papers.marc import KeptRecord, KeptRecords
 from papertag.io.papers.marc_syntax import TextField, TextRecord
 from papertag.io.papers.subjects import Heading, Subject, SubjectMatcher
+from papertag.io.source import KEPT_RECORD
 from papertag.io.tags.options import RecordPairs, WriteOptions
 from papertag.io.xml_records import Element
 from papertag.version import __version__
@@ -86,7 +87,7 @@ def encode_xml(pairs: RecordPairs, options: WriteOptions) -> Iterator[bytes]:
 
 
 def _kept_records(paper: Paper) -> KeptRecords:
-    originals = paper.extra.get("original_record")
+    originals = paper.extra.get(KEPT_RECORD)
     if type(originals) is not dict or "marc" not in originals:
         raise PapertagError(
             f"MARC is written only by adding to MARC records, and paper {paper.id!r} was not read "

@@ -13,7 +13,7 @@ from papertag.io import fields
 from papertag.io.papers import keywords, oai_pmh, subjects
 from papertag.io.papers.subjects import Heading
 from papertag.io.source import InputFile
-from papertag.io.xml_records import Element, text, texts
+from papertag.io.xml_records import XML_LANGUAGE, Element, text, texts
 
 # By relator code, URI or term.
 _AUTHOR_ROLE = re.compile(r"(?i)(?:.*/)?(?:aut|cre|dis)\b|author|creator|dissertant|aut[eo]|verf")
@@ -27,7 +27,6 @@ _DATES = (
     "{*}originInfo/{*}dateOther",
 )
 _TERMS = ("{*}topic", "{*}geographic", "{*}temporal", "{*}name", "{*}titleInfo", "{*}occupation")
-_XML_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def read_papers(source: InputFile) -> Iterator[Paper]:
@@ -84,7 +83,7 @@ def _title_text(title_info: Element) -> str:
 def _abstract(mods: Element) -> str | None:
     """All the abstracts in the language of the first one."""
     abstracts = [element for element in mods.iterfind("{*}abstract") if text(element)]
-    languages = [element.get("lang") or element.get(_XML_LANGUAGE) for element in abstracts]
+    languages = [element.get("lang") or element.get(XML_LANGUAGE) for element in abstracts]
     pairs = zip(abstracts, languages, strict=True)
     parts = fields.distinct(text(part) for part, language in pairs if language == languages[0])
     return " ".join(parts) or None

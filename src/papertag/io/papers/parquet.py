@@ -13,7 +13,7 @@ import polars as pl
 from papertag.data.corpus import SCHEMA, TEXT_FIELDS, Corpus, frame_of, from_frame, with_defaults
 from papertag.errors import PapertagError
 from papertag.io.cleaning import clean_exported_paper
-from papertag.io.dataframes import may_need_cleaning
+from papertag.io.dataframes import has_member, may_need_cleaning
 from papertag.io.papers import cells, table
 from papertag.io.source import InputFile, open_source
 from papertag.io.tables import parquet
@@ -99,9 +99,6 @@ def _has_final_ids(ids: pl.Series, source: InputFile) -> bool:
 def _may_need_parsing() -> pl.Expr:
     """Marks every row whose cells the reader of tables would change, and some more."""
     member = pl.element()
-
-    def has_member(name: str, test: pl.Expr) -> pl.Expr:
-        return pl.col(name).list.eval(test).list.any()
 
     def has_odd_part(entity: pl.Expr) -> pl.Expr:
         has_odd_id = entity.struct["id"].str.contains(_MAYBE_REWRITTEN_ID)

@@ -7,7 +7,6 @@ from rispy import RisParser
 
 from papertag.data import identifiers
 from papertag.data.corpus import Paper
-from papertag.data.identifiers import Entity
 from papertag.io import fields, prefixes
 from papertag.io.papers import keywords, tagged_text
 from papertag.io.papers.keywords import Syntax, Template
@@ -63,7 +62,7 @@ def _paper(record: tagged_text.Record, source: InputFile) -> Paper:
         venue=identifiers.venue(
             values.take_text("JF", "T2", "JO", "BT", "JA", "J2", "J1"), values.get("SN", ())
         ),
-        authors=list(filter(None, map(_author, values.take_all("AU", "A1")))),
+        authors=list(filter(None, map(tagged_text.author, values.take_all("AU", "A1")))),
         references=fields.distinct(map(identifiers.doi, values.take_all("CR"))),
         keywords=keywords.plain_keywords(prefixes.without_prefixed(written, noted)),
     )
@@ -76,12 +75,6 @@ def _paper(record: tagged_text.Record, source: InputFile) -> Paper:
         template = template._replace(written=fields.distinct(written), prefixes=noted)
         keywords.keep_template(paper, SYNTAX.name, template)
     return paper
-
-
-def _author(name: str) -> Entity | None:
-    if name.endswith(",") and name.count(",") == 1:  # EndNote's mark of an organisation
-        return identifiers.author(name.removesuffix(","))
-    return identifiers.written_author(name)
 
 
 # Writing

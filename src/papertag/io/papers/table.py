@@ -95,16 +95,12 @@ def read_papers(source: InputFile) -> Iterator[Paper]:
     yield from _papers_in(tables, source)
 
 
-def papers_from_frame(
-    frame: pl.DataFrame, source: InputFile, first_number: int = 1
-) -> Iterator[Paper]:
-    """The papers in a part of a Parquet file, which starts at the record `first_number`."""
-    return _papers_in([in_memory.table_of_frame(frame)], source, first_number)
+def papers_from_frame(frame: pl.DataFrame, source: InputFile) -> Iterator[Paper]:
+    """The papers in some rows of a Parquet file."""
+    return _papers_in([in_memory.table_of_frame(frame)], source)
 
 
-def papers_from_table(
-    table: Table, made_up_id: Callable[[int], str], columns: ChosenHeadings | None = None
-) -> Iterator[Paper]:
+def papers_from_table(table: Table, made_up_id: Callable[[int], str]) -> Iterator[Paper]:
     """The papers in a table that is in no file, such as a DataFrame. They are not cleaned yet.
 
     `made_up_id` takes the number of a row, from 1, that has neither an id nor a DOI.
@@ -113,14 +109,12 @@ def papers_from_table(
     >>> [(paper.id, paper.title, paper.labels) for paper in papers_from_table(table, str)]
     [('1', 'Roots', ['soil', 'maize'])]
     """
-    layout = _Layout(table.header, columns or {}, None, made_up_id)
+    layout = _Layout(table.header, {}, None, made_up_id)
     yield from _assign_labels(in_memory.convert_table(table, lambda _: layout.convert), layout)
     _warn_of_bad_dates([layout], "The table")
 
 
-def _papers_in(
-    tables: Iterable[Table], source: InputFile, first_number: int = 1
-) -> Iterator[Paper]:
+def _papers_in(tables: Iterable[Table], source: InputFile) -> Iterator[Paper]:
     layouts: list[_Layout] = []
 
     def make_converter(header: list[str]) -> RowConverter[_PendingPaper]:
@@ -128,7 +122,7 @@ def _papers_in(
         layouts.append(_Layout(header, options.columns, options.labels, source.made_up_id))
         return layouts[-1].convert
 
-    pending = convert_tables(source, tables, make_converter, first_number)
+    pending = convert_tables(source, tables, make_converter)
     for layout, group in groupby(pending, lambda pending_paper: pending_paper.layout):
         yield from _assign_labels(group, layout)
     unused = chain.from_iterable(layout.unused_columns() for layout in layouts)
@@ -506,8 +500,10 @@ def _thesauri(keys: dict[str, str]) -> dict[str, ColumnGroup]:
     for heading, key in keys.items():
         if key == "dcsubject" and (field := headings.dublin_core_field(heading)):
             code = field.partition(".subject")[2].removeprefix(".")
-            groups.setdefault("unspecified" if code in ("", "other") else code, []).append(heading)
-    return groups if groups.keys() - {"unspecified"} else {}
+            if code in ("", "other"):
+                code = subjects.UNSPECIFIED
+            groups.setdefault(code, []).append(heading)
+    return groups if groups.keys() - {subjects.UNSPECIFIED} else {}
 
 
 def _align_scopus_row(row: list[str], header: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Any
 
 from papertag.data import identifiers
+from papertag.data.identifiers import Entity
 from papertag.errors import PapertagError
 from papertag.io import fields, signatures
 from papertag.io.source import MAX_RECORD_SIZE, TOO_LARGE, InputFile
@@ -157,3 +158,10 @@ def read_records(
             first_line, first_tag = number, tag
     if first_line:
         yield first_line, record
+
+
+def author(name: str) -> Entity | None:
+    """An author as reference managers write one, in RIS and in EndNote's own formats."""
+    if name.endswith(",") and name.count(",") == 1:  # EndNote's mark of an organisation
+        return identifiers.author(name.removesuffix(","))
+    return identifiers.written_author(name.replace(",,", ","))
