@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 from typing import IO, NamedTuple
 from zipfile import ZipFile, ZipInfo
 
@@ -13,7 +12,6 @@ import polars as pl
 from papertag.errors import PapertagError
 from papertag.io import json_records
 from papertag.io.source import (
-    STANDARD_STREAM,
     InputFile,
     PathLike,
     ReadOptions,
@@ -21,7 +19,7 @@ from papertag.io.source import (
     open_source,
 )
 from papertag.io.tables.parquet_writing import encode_frames
-from papertag.io.writing import CountedRecords, check_output_path, extension_of, save
+from papertag.io.writing import CountedRecords, check_output_path, extension_of, output_file, save
 from papertag.storage import scratch
 from papertag.storage.atomic import is_pipe_or_device
 
@@ -63,9 +61,9 @@ def find_vector_writer(path: PathLike | None) -> _Writer:
 
     It refuses a name that stands for no format, so call it before long work too.
     """
-    if path is None or str(path) == STANDARD_STREAM:
+    target = output_file(path)
+    if target is None:
         return _encode_json_lines
-    target = Path(path)
     extension = extension_of(target)
     if extension not in WRITERS:
         if is_pipe_or_device(target):

@@ -179,10 +179,14 @@ def holds_papers(path: PathLike | None, options: WriteOptions | None = None) -> 
 
 def check_output_path(path: PathLike | None) -> Path | None:
     """Check that an output can be written. Returns its path, or None for standard output."""
-    if path is None or os.fspath(path) == STANDARD_STREAM:
-        return None
-    check_writable(path)
-    return Path(path)
+    if target := output_file(path):
+        check_writable(target)
+    return target
+
+
+def output_file(path: PathLike | None) -> Path | None:
+    """An output's path, or None for standard output."""
+    return None if path is None or os.fspath(path) == STANDARD_STREAM else Path(path)
 
 
 def extension_of(path: PathLike | None) -> str:

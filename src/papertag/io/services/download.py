@@ -6,7 +6,6 @@ from it at the end, and then the journal is deleted.
 
 import hashlib
 import logging
-import os
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,13 +19,12 @@ import orjson
 from papertag import progress
 from papertag.data.corpus import Paper
 from papertag.errors import Option, PapertagError, format_count, format_examples
-from papertag.io import formats
 from papertag.io.cleaning import clean_papers
 from papertag.io.label_choice import LabelChoice
 from papertag.io.papers import jsonl
 from papertag.io.services.client import Client
-from papertag.io.source import BLOCK_SIZE, STANDARD_STREAM, InputFile, PathLike, ReadOptions
-from papertag.io.writing import write_papers
+from papertag.io.source import BLOCK_SIZE, InputFile, PathLike, ReadOptions
+from papertag.io.writing import find_writer, output_file, write_papers
 from papertag.storage.atomic import check_writable, is_pipe_or_device
 
 log = logging.getLogger(__name__)
@@ -216,7 +214,7 @@ def download(
         cause = f"{counts}, but none arrived" if is_short else f"{service.name} gave no papers"
         raise IncompleteError(f"{cause}, so nothing was written", fetched, None)
     if is_short:
-        where = f"They are in {target}" if _as_file(target) else "They were written"
+        where = f"They are in {target}" if output_file(target) else "They were written"
         if target != out:
             where += f", and {out} is as it was"
         message = f"{counts}, but {fetched.written:,} arrived. {where}"
@@ -302,18 +300,14 @@ def open_journal(path: Path | None, limit: int | None) -> Iterator[Journal]:
 
 def _check_output(out: PathLike | None) -> None:
     """Check that the papers can be written, before the long work starts."""
-    if not (target := _as_file(out)):
-        return
-    check_writable(target, "papers")
-    extensions = tuple(formats.writers("papers"))
-    has_extension = target.name.lower().removesuffix(".gz").endswith(extensions)
-    if not has_extension and not is_pipe_or_device(target):
-        raise PapertagError(f"cannot write {out}: the name must end in {' or '.join(extensions)}")
+    if target := output_file(out):
+        check_writable(target, "papers")
+        find_writer("papers", target)
 
 
 def journal_path(out: PathLike | None, request: object) -> Path | None:
     """Beside the output, and named after the request, so that no other request takes it up."""
-    target = _as_file(out)
+    target = output_file(out)
     if not target or is_pipe_or_device(target):
         return None
     digest = hashlib.sha256(ascii((_JOURNAL_VERSION, target.name, request)).encode()).hexdigest()
@@ -322,10 +316,5 @@ def journal_path(out: PathLike | None, request: object) -> Path | None:
 
 def _partial_path(out: PathLike | None) -> PathLike | None:
     """Where an incomplete download goes: beside an earlier file, and never over it."""
-    file = _as_file(out)
+    file = output_file(out)
     return file.with_name(f"partial-{file.name}") if file and file.is_file() else out
-
-
-def _as_file(out: PathLike | None) -> Path | None:
-    """None for standard output."""
-    return None if out is None or os.fspath(out) == STANDARD_STREAM else Path(out)

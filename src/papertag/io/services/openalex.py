@@ -24,7 +24,7 @@ from papertag.io.source import InputFile, PathLike
 
 log = logging.getLogger(__name__)
 
-_BASE_URL = "https://api.openalex.org"
+BASE_URL = "https://api.openalex.org"
 FIRST_PAGE = "*"  # as a cursor
 _MAX_MERGES = 10
 _WORK_ID = re.compile(r"(?i)(?:(?:https?://)?(?:api\.)?openalex\.org/(?:works/)?)?(W[0-9]+)")
@@ -94,7 +94,7 @@ class OpenAlex(Service):
     batch_size = 100  # the most in a page, and in a filter
 
     def __init__(self, base_url: str | None) -> None:
-        address = _BASE_URL if base_url is None else base_url
+        address = BASE_URL if base_url is None else base_url
         super().__init__("OpenAlex", address, "OPENALEX_API_KEY", per_second=10)
         if self.key:
             self.per_second = 30  # a paid key allows 50, but looks like a free one
@@ -187,17 +187,13 @@ class OpenAlex(Service):
 
     def get_page(self, **params: Any) -> Page:
         def parse(reply: Reply) -> Page:
-            match reply.json():
-                case {"meta": {"count": int(total)} as meta, "results": list(results)}:
-                    if not results:
-                        return Page([], total, None)
-                    return Page(self.papers_in(reply.body), total, meta.get("next_cursor"))
-            raise TemporaryError(f"the reply is not a page of works: {reply.message()}")
+            records, total, next_cursor = parse_page(reply, "works")
+            return Page(self.papers_in(reply.body) if records else [], total, next_cursor)
 
         return self.get_json("works", parse, **params)
 
     def get_json(self, path: str, parse: Callable[[Reply], Parsed], **params: Any) -> Parsed:
-        return self.request("GET", path, parse, params=params, headers=self._authorization())
+        return self.request("GET", path, parse, params=params, headers=authorization(self.key))
 
     def get_entity(self, kind: str, name: str, read: Callable[[Reply], Parsed]) -> Parsed | None:
         """One of the "works" or "authors", following its merges, or None if there is none."""
@@ -218,7 +214,7 @@ class OpenAlex(Service):
         asked = name
         for _ in range(_MAX_MERGES):
             path = f"{kind}/{quote(name, safe=':', errors='replace')}"
-            headers = self._authorization()
+            headers = authorization(self.key)
             entity, new_id = self.request("GET", path, parse, (301, 404), headers=headers)
             if new_id is None:
                 return entity
@@ -230,8 +226,21 @@ class OpenAlex(Service):
         papers = self.get_entity("works", name, lambda reply: self.papers_in(reply.body))
         return papers[0] if papers else None
 
-    def _authorization(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
+
+def authorization(key: str) -> dict[str, str]:
+    """The headers that carry an API key, if there is one."""
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def parse_page(reply: Reply, kind: str) -> tuple[list[Any], int, str | None]:
+    """A page's records, the number in the whole list, and the cursor of the next page.
+
+    `kind` is what was asked for, such as "works".
+    """
+    match reply.json():
+        case {"meta": {"count": int(total)} as meta, "results": list(records)}:
+            return records, total, meta.get("next_cursor") if records else None
+    raise TemporaryError(f"the reply is not a page of {kind}: {reply.message()}")
 
 
 def _parse_id(word: str) -> str | None:

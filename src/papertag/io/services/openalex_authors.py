@@ -10,9 +10,9 @@ from papertag.data.corpus import Paper
 from papertag.io import fields
 from papertag.io.cleaning import clean_paper
 from papertag.io.papers import jsonl
-from papertag.io.services.client import Reply, TemporaryError
+from papertag.io.services.client import Reply
 from papertag.io.services.download import Journal
-from papertag.io.services.openalex import FIRST_PAGE, OpenAlex
+from papertag.io.services.openalex import FIRST_PAGE, OpenAlex, parse_page
 
 _CANDIDATES = 10  # for one name
 _TOPICS = 3  # of one author
@@ -54,10 +54,8 @@ class Authors:
             return [], 0
 
         def parse(reply: Reply) -> tuple[list[list[Any]], int]:
-            match reply.json():
-                case {"meta": {"count": int(total)}, "results": list(results)}:
-                    return list(map(_author, fields.mappings(results, "results"))), total
-            raise TemporaryError(f"the reply is not a page of authors: {reply.message()}")
+            records, total, _ = parse_page(reply, "authors")
+            return list(map(_author, fields.mappings(records, "results"))), total
 
         def send() -> tuple[list[list[Any]], int]:
             return self._service.get_json("authors", parse, search=words, per_page=_CANDIDATES)

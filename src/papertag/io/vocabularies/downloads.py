@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ import httpx
 from papertag import progress
 from papertag.errors import InputError, PapertagError
 from papertag.io import formats, signatures
-from papertag.io.services.client import TIMEOUT, Client, Reply, TemporaryError
+from papertag.io.services import openalex as openalex_api
+from papertag.io.services.client import TIMEOUT, Client, Reply
 from papertag.io.source import InputFile, ReadOptions, open_source
 from papertag.io.tables import delimited
 from papertag.io.vocabularies import openalex, table
@@ -31,7 +33,6 @@ log = logging.getLogger(__name__)
 MIRROR_VARIABLE = "PAPERTAG_VOCABULARY_MIRROR"
 MAX_SIZE = 1_000_000_000  # bytes. MeSH has about 300 MB, if a server unpacks it on the way.
 
-_OPENALEX_API = "https://api.openalex.org"
 _MAX_TOPICS = 100_000
 _ORIGIN = re.compile(r"https://[^/]+")
 
@@ -140,16 +141,19 @@ class _TopicClient(Client):
     attempts = 3  # so that someone who is offline hears of it soon
 
     def __init__(self) -> None:
-        super().__init__("OpenAlex", _mirrored(_OPENALEX_API), "OPENALEX_API_KEY", per_second=10)
+        super().__init__(
+            "OpenAlex", _mirrored(openalex_api.BASE_URL), "OPENALEX_API_KEY", per_second=10
+        )
 
     def topics(self) -> Iterator[dict[str, Any]]:
-        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
-        cursor: str | None = "*"
+        headers = openalex_api.authorization(self.key)
+        parse = partial(openalex_api.parse_page, kind="topics")
+        cursor: str | None = openalex_api.FIRST_PAGE
         received = total = 0
         with progress.task("Downloading topics") as advance:
             while cursor and received <= min(total, _MAX_TOPICS):
                 params = {"per_page": 100, "cursor": cursor}
-                page = self.request("GET", "topics", _parse_page, params=params, headers=headers)
+                page = self.request("GET", "topics", parse, params=params, headers=headers)
                 records, total, cursor = page
                 received += len(records)
                 advance(len(records))
@@ -161,11 +165,3 @@ class _TopicClient(Client):
         if 300 <= reply.status < 400 or reply.status == 404:  # the client's advice does not apply
             return PapertagError(f"OpenAlex answered with status {reply.status}")
         return super().error_for(reply)
-
-
-def _parse_page(reply: Reply) -> tuple[list[dict[str, Any]], int, str | None]:
-    """A page's records, the number in the whole list, and the cursor of the next page."""
-    match reply.json():
-        case {"meta": {"count": int(total)} as meta, "results": list(records)}:
-            return records, total, meta.get("next_cursor") if records else None
-    raise TemporaryError(f"the reply is not a page of topics: {reply.message()}")
