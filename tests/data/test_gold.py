@@ -1,7 +1,7 @@
 import pytest
 
 from papertag.data.corpus import Corpus, Paper
-from papertag.data.gold import gold_labels, is_tagged, without_partial_reviews
+from papertag.data.gold import gold_labels, is_tagged, vocabulary_on, without_partial_reviews
 from papertag.data.vocabulary import Label, Vocabulary
 from papertag.data.works import latest_records
 
@@ -134,3 +134,10 @@ def test_a_partly_reviewed_paper_is_never_complete():
     assert not taken and list(found) == list(papers)
     assert is_tagged(found).tolist() == [False, False, True, False]
     assert [paper.labels for paper in without_partial_reviews(found)] == [None, None, [], None]
+
+
+def test_a_label_in_angle_brackets_keeps_its_name():
+    label = "<http://example.org/1>"
+    papers = Corpus([Paper("1", "Toes", labels=[label], extra={"label_names": {label: "Gout"}})])
+    (found,) = vocabulary_on(papers, named_in=papers)
+    assert (found.id, found.name) == ("http://example.org/1", "Gout")

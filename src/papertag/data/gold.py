@@ -103,13 +103,19 @@ def without_partial_reviews(papers: Corpus) -> Corpus:
 
 def vocabulary_on(papers: Corpus, named_in: Corpus) -> Vocabulary:
     """The labels on `papers`, with the names that a reader found beside them in `named_in`."""
-    extras = frame_of(named_in)["extra"]
+    names = names_from_readers(named_in)
+    written = frame_of(papers)["labels"].explode().drop_nulls().unique(maintain_order=True)
+    ids = dict.fromkeys(filter(None, map(bare_label, written)))
+    return Vocabulary(Label(label_id, names.get(label_id, "")) for label_id in ids)
+
+
+def names_from_readers(papers: Corpus) -> dict[str, str]:
+    """The names that a reader found beside the papers' labels, by their `bare_label`."""
+    extras = frame_of(papers)["extra"]
     names: dict[str, Any] = {}
     for extra in extras.filter(extras.str.contains("label_names")):
         names.update(_as_dict(orjson.loads(extra).get("label_names")))
-    written = frame_of(papers)["labels"].explode().drop_nulls().unique(maintain_order=True)
-    ids = dict.fromkeys(filter(None, map(bare_label, written)))
-    return Vocabulary(Label(label_id, str(names.get(label_id) or "")) for label_id in ids)
+    return {bare_label(label): str(name) for label, name in names.items() if name}
 
 
 def labels_on(papers: Corpus, vocabulary: Vocabulary | None) -> tuple[Vocabulary, sp.csr_array]:
