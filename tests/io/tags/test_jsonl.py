@@ -29,6 +29,8 @@ def test_another_tools_file_keeps_its_order(saved):
         ('{"id": 1, "labels": []}', '"tags" is missing'),
         ('{"id": 1, "tags": [{"name": "A"}]}', 'id" is missing'),
         ('{"id": 1, "tags": [{"id": "a", "score": "high"}]}', "must be a number"),
+        ('{"id": 1, "tags": [{"id": "a", "score": "NaN"}]}', "must be a number"),
+        ('{"id": 1, "tags": [{"id": "a", "score": "inf"}]}', "must be a number"),
     ],
 )
 def test_bad_lines_are_placed(line, cause, saved):

@@ -1,6 +1,8 @@
 """Tags as JSON lines. Each line has a paper's id, and its tags with the best first."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from papertag.data.suggestions import Evidence, Tag, TaggedPaper
@@ -57,10 +59,12 @@ def _tag(value: Any) -> Tag:
 
 
 def _number(value: Any, field: str) -> float | None:
-    try:
-        return None if value is None else float(value)
-    except (TypeError, ValueError) as error:
-        raise fields.invalid_value(field, "a number", value) from error
+    if value is None:
+        return None
+    with suppress(TypeError, ValueError):
+        if math.isfinite(number := float(value)):
+            return number
+    raise fields.invalid_value(field, "a number", value)
 
 
 def _evidence(value: Any) -> list[Evidence] | None:
