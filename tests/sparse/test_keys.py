@@ -2,8 +2,9 @@ from collections import Counter
 
 import numpy as np
 import polars as pl
+import pytest
 
-from papertag.sparse.keys import KeyTable, chain, count_rows, hash_lists, hash_strings
+from papertag.sparse.keys import KeyTable, chain, count_rows, hash_lists, hash_strings, isin_sorted
 
 
 def test_the_table_numbers_keys_like_a_dictionary():
@@ -31,3 +32,10 @@ def test_lists_lose_repeats_and_chain_by_paper():
     assert both.starts.tolist() == [0, 3, 4, 4, 5]
     assert np.array_equal(both.keys, hash_strings(pl.Series(list("abdec"))))
     assert not set(both.keys) & set(hash_strings(pl.Series(list("abdec")), salt=1))
+
+
+@pytest.mark.parametrize("ascending", [[], [5], [2, 5, 5, 2**64 - 2]])
+def test_isin_sorted_equals_isin(ascending):
+    wanted = np.array([2**64 - 1, 0, 5, 3, 2**64 - 2, 2], np.uint64)
+    ascending = np.array(ascending, np.uint64)
+    assert isin_sorted(wanted, ascending).tolist() == np.isin(wanted, ascending).tolist()

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 from papertag.data.corpus import Corpus
 from papertag.retrieval.citations import reference_matrix
-from papertag.sparse.keys import KeyLists, KeyTable, pair_keys
+from papertag.sparse.keys import KeyLists, KeyTable, isin_sorted, pair_keys
 from papertag.sparse.rows import columns_of, gather
 from papertag.text.bags import metadata_keys
 
@@ -92,12 +92,12 @@ class MetapathGraph:
         if sizes.sum() - sizes.max() > _COUNTING_LIMIT:
             for _ in range(_GUESSES):
                 guess = self._random_step(others, anchor, random)
-                if _is_in_sorted(columns_of(self.nodes, guess), nodes).sum() >= self.shared:
+                if isin_sorted(columns_of(self.nodes, guess), nodes).sum() >= self.shared:
                     return guess
         _, entries = gather(self.papers.indptr, others)
         reached = self.papers.indices[entries]
         candidates, shared = np.unique(reached[reached != anchor], return_counts=True)
-        shared += _is_in_sorted(candidates, columns_of(self.papers, largest))
+        shared += isin_sorted(candidates, columns_of(self.papers, largest))
         partners = candidates[shared >= self.shared]
         return int(random.choice(partners)) if len(partners) else None
 
@@ -163,7 +163,3 @@ def _incidence_matrix(lists: KeyLists) -> sp.csr_array:
     columns = key_table.add(lists.keys)
     shape = (len(lists.starts) - 1, len(key_table))
     return sp.csr_array((np.ones(len(columns), np.float32), (lists.rows, columns)), shape=shape)
-
-
-def _is_in_sorted(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
-    return ascending.take(np.searchsorted(ascending, values), mode="clip") == values

@@ -27,6 +27,11 @@ class KeyLists(NamedTuple):
     starts: np.ndarray  # int64, shape (lists + 1,)
     keys: np.ndarray  # uint64
 
+    @classmethod
+    def empty(cls, count: int) -> "KeyLists":
+        """`count` lists with no keys."""
+        return cls(np.zeros(count + 1, np.int64), np.empty(0, np.uint64))
+
     @property
     def lengths(self) -> np.ndarray:
         """The number of keys in each list."""
@@ -136,7 +141,9 @@ def hash_lists(lists: Iterable[Iterable[str]], salt: int = 0) -> KeyLists:
 
 def isin_sorted(keys: np.ndarray, ascending: np.ndarray) -> np.ndarray:
     """`np.isin(keys, ascending)`, for a sorted second array."""
-    return ascending.searchsorted(keys, "right") > ascending.searchsorted(keys)
+    if len(ascending) == 0:
+        return np.zeros(keys.shape, bool)
+    return ascending.take(ascending.searchsorted(keys), mode="clip") == keys
 
 
 def _starts_of_lists(lists: Sequence[Sized]) -> np.ndarray:

@@ -245,16 +245,13 @@ def _key_lists(papers: Corpus, words: PaperWords, options: TrainingOptions) -> d
         "pairs": words.by_paper(words.pairs, *_TITLE_TWICE),
     }
     for kind in METADATA:
-        key_lists[kind] = metadata_keys(papers, kind) if kind in options.use else _no_keys(papers)
+        is_used = kind in options.use
+        key_lists[kind] = metadata_keys(papers, kind) if is_used else KeyLists.empty(len(papers))
     return key_lists
 
 
 def _work_keys(papers: Corpus, options: TrainingOptions) -> KeyLists:
-    return work_keys(papers) if "references" in options.use else _no_keys(papers)
-
-
-def _no_keys(papers: Corpus) -> KeyLists:
-    return KeyLists(np.zeros(len(papers) + 1, np.int64), np.empty(0, np.uint64))
+    return work_keys(papers) if "references" in options.use else KeyLists.empty(len(papers))
 
 
 def _as_key_lists(counts: Rows, keys: np.ndarray) -> KeyLists:

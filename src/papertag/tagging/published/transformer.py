@@ -171,8 +171,7 @@ class Lexicon(Stored):
 
 
 def _metadata_keys(papers: Corpus, use: Sequence[str]) -> KeyLists:
-    empty = KeyLists(np.zeros(len(papers) + 1, np.int64), np.empty(0, np.uint64))
-    return chain([empty, *(metadata_keys(papers, kind) for kind in use)])
+    return chain([KeyLists.empty(len(papers)), *(metadata_keys(papers, kind) for kind in use)])
 
 
 def _split(lists: KeyLists) -> list[np.ndarray]:
