@@ -99,3 +99,8 @@ def test_the_command_equals_the_function(train, tmp_path):
             [*command, "--recipe", "oagbert", "--use", "venue", "--set", "epochs=1", "--seed", "3"]
         )
     assert files_in(out) == files_in(train(use=["venue"], settings={"epochs": 1}, seed=3))
+
+
+def test_there_is_no_training_without_an_encoder(tmp_path):
+    with pytest.raises(PapertagError, match="cannot be none"):
+        papertag.train_encoder(PAPERS, tmp_path / "out", recipe="oagbert", encoder="none")

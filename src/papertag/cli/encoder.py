@@ -91,7 +91,8 @@ def embed(
     The extension of --out chooses the format: JSON lines, Parquet, or NumPy's .npz.
     With --cluster, --out is a folder, which gets a file for each file of papers.
     """
-    from papertag.encoders.embedding import EmbeddingOptions, PaperEmbedder, find_encoder
+    from papertag.encoders.embedding import EmbeddingOptions, PaperEmbedder
+    from papertag.encoders.origin import find_encoder
     from papertag.io.vectors import find_vector_writer
 
     reading = options.reading_arguments(encoding, columns, skip_bad)

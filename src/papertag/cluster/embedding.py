@@ -13,9 +13,8 @@ from papertag.encoders.embedding import (
     DEFAULT_LENGTH,
     EmbeddingOptions,
     PaperEmbedder,
-    find_encoder,
 )
-from papertag.encoders.origin import Origin
+from papertag.encoders.origin import Origin, find_encoder
 from papertag.errors import PapertagError
 from papertag.io import vectors
 from papertag.io.source import PathLike, ReadOptions

@@ -43,9 +43,7 @@ class Encoder(Protocol):
     ) -> np.ndarray:
         """The vectors of the papers' titles and abstracts."""
 
-    def query_vectors(
-        self, texts: Sequence[str], length: int, mixed_precision: bool = False
-    ) -> np.ndarray:
+    def query_vectors(self, texts: Sequence[str], length: int) -> np.ndarray:
         """The vectors of searches. One with no letter or digit gets zeros."""
 
     def vectors(

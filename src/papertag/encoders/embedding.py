@@ -1,7 +1,6 @@
 """`embed_papers`: a vector for each paper of a stream."""
 
 import logging
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
@@ -10,13 +9,13 @@ import numpy as np
 
 from papertag.data.corpus import frame_of
 from papertag.encoders.base import load_encoder
-from papertag.encoders.origin import Origin
+from papertag.encoders.origin import Origin, find_encoder
 from papertag.errors import Option, PapertagError, format_count, format_examples
 from papertag.io.inputs import PapersLike, as_batches
 from papertag.io.source import PathLike
 from papertag.io.vectors import UNREADABLE, Vectors, write_vectors
 from papertag.runtime import limit_torch
-from papertag.settings import DEFAULT_ENCODER, FACTORS, NO_ENCODER
+from papertag.settings import FACTORS
 
 log = logging.getLogger(__name__)
 
@@ -83,13 +82,6 @@ class EmbeddingOptions:
         if not isinstance(self.length, Integral) or self.length < _SHORTEST_LENGTH:
             advice = f" must be {_SHORTEST_LENGTH} or more, not {self.length!r}"
             raise PapertagError(Option("length"), advice)
-
-
-def find_encoder(encoder: PathLike | None) -> Origin:
-    """Find the encoder that the argument `encoder` names, or the default one."""
-    if encoder == NO_ENCODER:
-        raise PapertagError("vectors come from an encoder, so it cannot be none")
-    return Origin.find(DEFAULT_ENCODER if encoder is None else os.fspath(encoder))
 
 
 class PaperEmbedder:

@@ -3,6 +3,7 @@
 Only weights, tokenizers and configurations are taken from either, and never code.
 """
 
+import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
@@ -24,7 +25,7 @@ from papertag.encoders.usage import (
     usage_from_files,
 )
 from papertag.errors import InputError, MissingExtraError, PapertagError
-from papertag.settings import has_neural_extra
+from papertag.settings import DEFAULT_ENCODER, NO_ENCODER, has_neural_extra
 from papertag.storage.state import Sizes, State, array, count, require
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "version"]
@@ -164,6 +165,13 @@ class Origin:
         except UnsupportedError as error:
             advice = f"Choose another, or say how to read it in a {USAGE_FILE} in its folder"
             return replace(self, refusal=f"{error}. {advice}")
+
+
+def find_encoder(encoder: str | os.PathLike[str] | None) -> Origin:
+    """Find the encoder that the argument `encoder` names, or the default one."""
+    if encoder == NO_ENCODER:
+        raise PapertagError("an encoder is needed here, so it cannot be none")
+    return Origin.find(DEFAULT_ENCODER if encoder is None else os.fspath(encoder))
 
 
 def cause_of(error: Exception) -> str:

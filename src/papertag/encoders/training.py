@@ -3,19 +3,18 @@
 It lies outside that package so that every public name can be imported without torch.
 """
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 
 from papertag.data.corpus import frame_of, metadata_kinds
 from papertag.data.gold import has_labels, labels_on, without_partial_reviews
 from papertag.data.vocabulary import Vocabulary, to_bytes
-from papertag.encoders.origin import Origin
+from papertag.encoders.origin import find_encoder
 from papertag.errors import PapertagError
 from papertag.io.inputs import PapersLike, as_corpus
 from papertag.io.source import PathLike
 from papertag.runtime import limit_torch, thread_count
-from papertag.settings import DEFAULT_ENCODER, check_seed
+from papertag.settings import check_seed
 from papertag.storage.atomic import check_new_folder, creating_folder
 from papertag.storage.checkpoints import checkpoints_in
 
@@ -70,7 +69,7 @@ def train_encoder(
         raise PapertagError("there are no papers to train on")
     corpus = without_partial_reviews(corpus)
     labels = labels_on(corpus, vocabulary) if method.reads_labels and has_labels(corpus) else None
-    start = Origin.find(DEFAULT_ENCODER if encoder is None else os.fspath(encoder))
+    start = find_encoder(encoder)
 
     def fingerprint() -> Iterator[bytes]:
         """All that the result depends on. Only a checkpoint of the same is resumed."""

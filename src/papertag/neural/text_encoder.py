@@ -155,10 +155,8 @@ class TextEncoder:
     ) -> np.ndarray:
         return self.vectors(self.paper_texts(papers), length, mixed_precision, unit)
 
-    def query_vectors(
-        self, texts: Sequence[str], length: int, mixed_precision: bool = False
-    ) -> np.ndarray:
-        return self.vectors([self.query_text(text) for text in texts], length, mixed_precision)
+    def query_vectors(self, texts: Sequence[str], length: int) -> np.ndarray:
+        return self.vectors([self.query_text(text) for text in texts], length)
 
     def _embed_unpadded(self, inputs: Sequence[TokenizedText]) -> torch.Tensor:
         return self._pooled(*unpadded.final_states(self.model, inputs))

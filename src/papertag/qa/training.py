@@ -1,6 +1,5 @@
 """Training an `Answerer`: on questions with their answers, or first on plain text."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from itertools import groupby
@@ -9,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from papertag.data.corpus import Paper
-from papertag.encoders.origin import Origin
+from papertag.encoders.origin import find_encoder
 from papertag.errors import PapertagError
 from papertag.io.dataframes import is_dataframe
 from papertag.io.inputs import PapersLike, as_papers
+from papertag.io.source import PathLike
 from papertag.qa.answerer import Answerer, method_of, method_settings
 from papertag.qa.graph import KnowledgeGraph, NumberedGraph
 from papertag.qa.questions import Question, as_questions, with_answers
 from papertag.runtime import limit_torch
-from papertag.settings import DEFAULT_ENCODER, check_seed
+from papertag.settings import check_seed
 from papertag.storage.checkpoints import checkpoints_in
 
 # The methods need torch, so the functions import them: the public names resolve without it.
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from papertag.qa.dragon import Dragon
     from papertag.qa.extractive import Extractor
     from papertag.qa.greaselm import GreaseLm
-
-PathLike = str | os.PathLike[str]
 
 
 def train_qa(
@@ -81,11 +79,11 @@ def train_qa(
             method = _greaselm_from(start, settings or {})
         elif has_choices:
             chosen = method_settings("greaselm", settings or {})
-            backbone = Backbone.new(_find_encoder(encoder), numbered_graph, chosen)
+            backbone = Backbone.new(find_encoder(encoder), numbered_graph, chosen)
             method = GreaseLm.new(backbone, chosen)
         else:
             chosen = method_settings("extractive", settings or {})
-            method = Extractor.new(_find_encoder(encoder), chosen)
+            method = Extractor.new(find_encoder(encoder), chosen)
     return _train(method, questions, seed, checkpoints, threads)
 
 
@@ -122,7 +120,7 @@ def pretrain_qa(
     chosen, seed = method_settings("dragon", settings or {}), check_seed(seed)
     plain_texts = _plain_texts(texts)
     with limit_torch(threads), seeded(seed):
-        method = Dragon.new(_find_encoder(encoder), NumberedGraph.of(graph), chosen)
+        method = Dragon.new(find_encoder(encoder), NumberedGraph.of(graph), chosen)
     return _train(method, plain_texts, seed, checkpoints, threads)
 
 
@@ -151,10 +149,6 @@ def _plain_texts(texts: PapersLike) -> list[str]:
         entries = list(run)
         plain_texts += map(str, entries) if are_strings else map(text_of, as_papers(entries))
     return plain_texts
-
-
-def _find_encoder(encoder: PathLike | None) -> Origin:
-    return Origin.find(DEFAULT_ENCODER if encoder is None else os.fspath(encoder))
 
 
 def _greaselm_from(start: Answerer, changes: Mapping[str, object]) -> "GreaseLm":
