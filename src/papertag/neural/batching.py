@@ -1,11 +1,14 @@
 """Batches of sequences of about the same length, so that little work goes into padding."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from papertag.neural.devices import device, tensor
+
+Example = TypeVar("Example")
 
 _BATCHES_SORTED_TOGETHER = 16
 _CPU_TOKENS = 8192
@@ -35,6 +38,11 @@ def by_length(lengths: np.ndarray, tokens: int | None = None) -> Iterator[np.nda
         end = start + max(1, tokens // longest)
         yield order[start:end]
         start = end
+
+
+def take(examples: Sequence[Example], batch: np.ndarray) -> list[Example]:
+    """The examples whose numbers are in `batch`, in that order."""
+    return [examples[number] for number in batch]
 
 
 def padded(sequences: Sequence, fill: int = 0) -> tuple[torch.Tensor, torch.Tensor]:

@@ -37,6 +37,7 @@ from papertag.server.labels import LabelCatalogue
 from papertag.settings import has_neural_extra
 from papertag.tagging.base import tagger_class
 from papertag.tagging.model import Model, load
+from papertag.text.languages import name_codes
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +80,7 @@ def _warm_up(model: Model, explains: bool) -> None:
 
 def _label_languages(model: Model) -> list[str]:
     """The languages of the labels' names, with the one that is shown first. English by default."""
-    names = frame_of(model.vocabulary)["names"].explode().drop_nulls()
-    languages = sorted(names.struct["language"].unique())
+    languages = name_codes(model.vocabulary)
     shown = model.vocabulary.language
     return sorted(languages, key=lambda language: language != shown) or ["en"]
 

@@ -85,7 +85,10 @@ class CrossEncoder(nn.Module):
         if not batches:
             return scores
         with devices.inference():
-            logits = [self(_take(firsts, batch), _take(seconds, batch)) for batch in batches]
+            logits = [
+                self(batching.take(firsts, batch), batching.take(seconds, batch))
+                for batch in batches
+            ]
             scores[np.concatenate(batches)] = torch.cat(logits).sigmoid().cpu().numpy()
         return scores
 
@@ -95,10 +98,6 @@ def join_pair(first: TokenizedText, second: TokenizedText) -> TokenizedText:
     ids = np.concatenate([first.ids, second.ids[1:]])
     segments = (np.arange(len(ids)) >= len(first.ids)).astype(np.int8)
     return TokenizedText(ids, segments, first.is_readable or second.is_readable)
-
-
-def _take(inputs: Inputs, batch: np.ndarray) -> list[TokenizedText]:
-    return [inputs[number] for number in batch]
 
 
 def train_protected(
@@ -157,7 +156,9 @@ def train_scorer(
     held_out = np.arange(training_count, count)
 
     def loss(batch: np.ndarray, _: object = None) -> torch.Tensor:
-        return scorer.loss(**{role: _take(pieces, batch) for role, pieces in inputs.items()})
+        return scorer.loss(
+            **{role: batching.take(pieces, batch) for role, pieces in inputs.items()}
+        )
 
     def validate() -> float:
         batches = np.split(held_out, range(settings.batch_size, len(held_out), settings.batch_size))

@@ -144,7 +144,7 @@ class Classifier(nn.Module):
     def paper_vectors(self, papers: Sequence[TokenizedText]) -> torch.Tensor:
         """(papers, width), of length 1. Papers are encoded in groups of like length."""
         groups = list(batching.by_length(piece_counts(papers)))
-        by_group = [self.encoder.embed(_take(papers, group)) for group in groups]
+        by_group = [self.encoder.embed(batching.take(papers, group)) for group in groups]
         input_order = tensor(np.argsort(np.hstack(groups)))
         return functional.normalize(torch.cat(by_group).float())[input_order]
 
@@ -154,10 +154,6 @@ class Classifier(nn.Module):
     def forward(self, papers: Sequence[TokenizedText]) -> torch.Tensor:
         """(papers, classes): the logits."""
         return self.head.logits(self.paper_vectors(papers), self.class_vectors())
-
-
-def _take(papers: Sequence[TokenizedText], rows: np.ndarray) -> list[TokenizedText]:
-    return [papers[row] for row in rows]
 
 
 class CoreExamples(NamedTuple):
@@ -200,7 +196,7 @@ def train_on_core_classes(
     task = loop.Task(
         name="Learning core classes",
         lengths=piece_counts(papers),
-        loss=lambda batch, _: examples.loss(classifier(_take(papers, batch)), batch),
+        loss=lambda batch, _: examples.loss(classifier(batching.take(papers, batch)), batch),
         rates={"head": settings.head_learning_rate},
     )
     loop.train(classifier, task, settings, seed)
@@ -275,7 +271,7 @@ def self_train(
             modules.train()
             torch.clear_autocast_cache()  # its copies of the weights were made without gradients
         targets.batches.add_(1)
-        logits = classifier(_take(papers, batch))
+        logits = classifier(batching.take(papers, batch))
         return functional.binary_cross_entropy_with_logits(logits, targets(batch))
 
     task = loop.Task(
