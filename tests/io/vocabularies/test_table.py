@@ -68,6 +68,12 @@ def test_names_by_language_are_enough(saved):
     assert (label.name, label.names, label.retired) == ("Chemie", {"de": "Chemie"}, True)
 
 
+@pytest.mark.parametrize(("yes", "no"), [("WAHR", "FALSCH"), ("1.0", "0.0"), ("x", "")])
+def test_flags_may_be_as_spreadsheets_save_them(yes, no, saved):
+    labels = read_vocabulary(saved(f"id,name,retired\na,Alchemy,{yes}\nb,Botany,{no}"))
+    assert [label.retired for label in labels] == [True, False]
+
+
 def test_a_very_long_cell(saved):
     [label] = read_vocabulary(saved("id,name\na," + "x" * 300_000))
     assert len(label.name) == 300_000
@@ -93,7 +99,7 @@ def test_unknown_columns_and_nameless_rows_are_reported(saved, caplog):
         ("id,name\na,Neoplasms, Lung", "line 2: .*more cells"),
         ('id,name\na,"open\nb,B', "line 2: .*quote"),
         ("id,name,level\na,A,1.5", "line 2: .*whole number"),
-        ("id,name,retired\na,A,perhaps", "line 2: .*true, false"),
+        ("id,name,retired\na,A,perhaps", "line 2: .*true or false"),
     ],
 )
 def test_bad_tables(text, message, saved):

@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 _FIELDS = ("id", "name", "synonyms", "parents", "level", "description")
 _OPTIONAL_FIELDS = ("retired", "notation", "replaced_by", "former_ids", "grouping")
 _LIST_FIELDS = ("synonyms", "parents", "replaced_by", "former_ids")
-_TRUE = ("true", "yes", "y", "x", "1")
-_FALSE = ("false", "no", "n", "0")
 # A list has bars between its members. A backslash escapes a bar or a backslash.
 _LIST_MEMBER = re.compile(r"(?:\\[\\|]|[^|])+")
 _ESCAPE = re.compile(r"\\([\\|])")
@@ -167,11 +165,11 @@ class _RowConverter:
             level=fields.level(values.get("level", "")),
         )
         if self._has_optional_fields:
-            label.retired = _parse_flag(values.get("retired"), "retired")
+            label.retired = fields.flag(values.get("retired"), "retired")
             label.notation = values.get("notation") or None
             label.replaced_by = _parse_list(values.get("replaced_by"))
             label.former_ids = _parse_list(values.get("former_ids"))
-            label.grouping = _parse_flag(values.get("grouping"), "grouping")
+            label.grouping = fields.flag(values.get("grouping"), "grouping")
         return label
 
     def path_and_label(self, cells: list[str]) -> tuple[outlines.NamePath, Label]:
@@ -196,14 +194,6 @@ def _merge_repeats(labels: Iterable[Label]) -> Iterable[Label]:
             first.synonyms = list(dict.fromkeys([*first.synonyms, *label.synonyms]))
             first.description = first.description or label.description
     return merged.values()
-
-
-def _parse_flag(cell: str | None, field: str) -> bool:
-    if not cell or cell.lower() in _FALSE:
-        return False
-    if cell.lower() in _TRUE:
-        return True
-    raise fields.invalid_value(field, "true, false or empty", cell)
 
 
 def _parse_list(cell: str | None) -> list[str]:
