@@ -156,9 +156,8 @@ def train_scorer(
     held_out = np.arange(training_count, count)
 
     def loss(batch: np.ndarray, _: object = None) -> torch.Tensor:
-        return scorer.loss(
-            **{role: batching.take(pieces, batch) for role, pieces in inputs.items()}
-        )
+        by_role = {role: batching.take(pieces, batch) for role, pieces in inputs.items()}
+        return scorer.loss(**by_role)
 
     def validate() -> float:
         batches = np.split(held_out, range(settings.batch_size, len(held_out), settings.batch_size))
