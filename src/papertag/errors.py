@@ -13,9 +13,10 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from numbers import Integral, Real
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,28 @@ class OncePerHour(logging.Filter):
         self._muted_until = {muted: end for muted, end in self._muted_until.items() if end > now}
         self._muted_until[kind] = now + 3600
         return True
+
+
+def checked_count(value: int, name: str | Option) -> int:
+    """An argument that must be a whole number from 1 up."""
+    if not isinstance(value, Integral):
+        raise PapertagError(name, f" must be a whole number, not {value!r}")
+    if value < 1:
+        raise PapertagError(name, f" must be 1 or more, not {value}")
+    return int(value)
+
+
+def check_share(value: float, name: str | Option) -> None:
+    """Refuse an argument that is not a number from 0 to 1."""
+    if not isinstance(value, Real) or not 0 <= value <= 1:
+        shown = value if isinstance(value, Real) else repr(value)
+        raise PapertagError(name, f" must be from 0 to 1, not {shown}")
+
+
+def format_list(words: Sequence[str], conjunction: str) -> str:
+    """As in "title, abstract or venue"."""
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def format_examples(values: Iterable[object], limit: int = 3) -> str:

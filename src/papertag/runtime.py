@@ -19,7 +19,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Literal, TypeVar
 
-from papertag.errors import PapertagError
+from papertag.errors import PapertagError, checked_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,9 +30,7 @@ def thread_count(threads: int | None) -> int:
     if threads is None:
         affinity = getattr(os, "sched_getaffinity", None)  # Linux only; honours SLURM's share
         return len(affinity(0)) if affinity else os.cpu_count() or 1
-    if threads < 1:
-        raise PapertagError(f"threads must be 1 or more, not {threads}")
-    return threads
+    return checked_count(threads, "threads")
 
 
 def thread_map(

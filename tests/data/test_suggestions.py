@@ -40,7 +40,7 @@ def test_impossible_limits_are_refused():
     with pytest.raises(PapertagError, match="not -1"):
         SUGGESTIONS.top(-1)
     for score in (70, -0.1, float("nan")):
-        with pytest.raises(PapertagError, match="between 0 and 1"):
+        with pytest.raises(PapertagError, match="from 0 to 1"):
             SUGGESTIONS.above(score)
 
 

@@ -120,6 +120,8 @@ def test_the_signature_shows_every_option_with_its_default(model, method):
     ("options", "message"),
     [
         ({"top": 0}, "top must be 1 or more"),
+        ({"top": 2.5}, "top must be a whole number, not 2.5"),
+        ({"min_score": "high"}, "from 0 to 1, not .high."),
         ({"min_score": 50}, "from 0 to 1, not 50"),
         ({"min_score": 0.5, "precision": 0.8}, "not both"),
         ({"precision": 0.8}, "not calibrated"),

@@ -13,7 +13,7 @@ from papertag.data import identifiers
 from papertag.data.frames import PREVIEW_ROWS, DataFrame, Tabular, html_table
 from papertag.data.identifiers import Entity
 from papertag.data.mapped_texts import with_mapped_texts
-from papertag.errors import PapertagError, format_count, format_examples
+from papertag.errors import PapertagError, checked_count, format_count, format_examples
 
 BATCH_SIZE = 2048  # papers
 BATCH_TEXT = 4_000_000  # bytes. Analysing a text takes some 30 times its size in memory.
@@ -210,8 +210,7 @@ class Corpus(Tabular):
         >>> [len(batch) for batch in Corpus(["a", "b", "c"]).batches(2)]
         [2, 1]
         """
-        if size < 1:
-            raise PapertagError(f"size must be 1 or more, not {size}")
+        size = checked_count(size, "size")
         return (from_frame(self._frame[rows]) for rows in batch_slices(self, size))
 
     def to_polars(self) -> pl.DataFrame:

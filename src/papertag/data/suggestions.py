@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from papertag.data.frames import PREVIEW_ROWS, Tabular, html_table
 from papertag.data.vocabulary import Vocabulary, display_names, frame_of, ids_and_names
-from papertag.errors import PapertagError, format_count
+from papertag.errors import PapertagError, check_share, format_count
 from papertag.sparse.rows import Rows, gather
 
 _PREVIEW_TAGS = 5  # that a notebook shows for a paper
@@ -238,8 +238,7 @@ class Suggestions(Tabular):
         Args:
             min_score: The lowest score to keep, from 0 to 1.
         """
-        if not 0 <= min_score <= 1:
-            raise PapertagError(f"the minimum score must lie between 0 and 1, not {min_score}")
+        check_share(min_score, "the minimum score")
         keep = rounded(self._tags.values) >= min_score
         return self._where(keep, f"no tag scored {min_score:g} or more", likely_score=0.0)
 

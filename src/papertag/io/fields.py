@@ -5,10 +5,10 @@ raises an error that names the field, and the reader adds the file and the line 
 run for every field of every paper, so each tests for the usual type first.
 """
 
+import math
 import re
 import reprlib
 from collections.abc import Iterable, Set
-from contextlib import suppress
 from types import NoneType
 from typing import Any
 
@@ -158,15 +158,23 @@ def year_in(date: str) -> int | None:
     return int(match[0]) if match else None
 
 
+def number_in(written: str) -> float | None:
+    """A finite number, which may have a decimal comma or a true minus sign. None for other text."""
+    try:
+        number = float(written.replace(",", ".").replace("\u2212", "-"))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
 def level(written: str) -> int | None:
     """A label's level, which a spreadsheet may have saved as 2.0 or 2,0."""
     if not written:
         return None
-    with suppress(ValueError):
-        number = float(written.replace(",", "."))
-        if number.is_integer() and 0 <= number < 2**31:
-            return int(number)
-    raise invalid_value("level", "a whole number", written)
+    number = number_in(written)
+    if number is None or not number.is_integer() or not 0 <= number < 2**31:
+        raise invalid_value("level", "a whole number", written)
+    return int(number)
 
 
 def abstract_from_index(index: Any) -> str | None:

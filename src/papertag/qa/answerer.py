@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
 from papertag import progress
-from papertag.errors import InputError, PapertagError
+from papertag.errors import InputError, PapertagError, checked_count
 from papertag.qa.graph import NumberedGraph
 from papertag.qa.questions import Answer, Question, as_questions, with_answers
 from papertag.runtime import limit_torch
-from papertag.search.index import Index, checked_top
+from papertag.search.index import Index
 from papertag.settings import Settings
 from papertag.storage import model_file
 from papertag.storage.state import Sizes, State
@@ -122,7 +122,7 @@ class Answerer:
                 them it answers several times as fast.
             threads: The most threads to use. By default, all the cores are used.
         """
-        top = checked_top(top)
+        top = checked_count(top, "top")
         questions = as_questions(questions)
         if not isinstance(index, Index | None):
             raise PapertagError("index must be an Index, such as load_index gives")

@@ -9,7 +9,6 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -17,7 +16,7 @@ import polars as pl
 from papertag import progress
 from papertag.data.corpus import Paper
 from papertag.data.frames import Tabular
-from papertag.errors import MissingExtraError, Option, PapertagError
+from papertag.errors import MissingExtraError, Option, PapertagError, check_share, checked_count
 from papertag.io import json_records, writing
 from papertag.io.source import PathLike
 from papertag.qa.answerer import Answerer, load_qa, method_of
@@ -25,7 +24,7 @@ from papertag.runtime import limit_torch
 from papertag.search import files
 from papertag.search.filters import Years
 from papertag.search.hits import Hit
-from papertag.search.index import Index, checked_top
+from papertag.search.index import Index
 from papertag.search.sentences import sentence_around
 from papertag.settings import has_neural_extra
 
@@ -152,9 +151,8 @@ def ask(
     if not isinstance(index, Index):
         raise PapertagError("index must be an Index, such as load_index gives")
     question = checked_question(question)
-    if not isinstance(min_score, Real) or not 0 <= min_score <= 1:
-        raise PapertagError(Option("min_score"), f" must be from 0 to 1, not {min_score!r}")
-    hit_count = checked_top(top) + _SPARE_HITS
+    check_share(min_score, Option("min_score"))
+    hit_count = checked_count(top, "top") + _SPARE_HITS
     require_extra()
     with limit_torch(threads):
         [hits] = index.search(

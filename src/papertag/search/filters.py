@@ -11,11 +11,11 @@ from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import orjson
 import polars as pl
 
 from papertag.data import vocabulary as vocabularies
 from papertag.data.corpus import Corpus, frame_of
+from papertag.data.gold import names_from_readers
 from papertag.data.identifiers import venue_key
 from papertag.data.labels import LabelResolver, bare_label
 from papertag.data.suggestions import TaggedPaper
@@ -51,7 +51,7 @@ class IndexedTags:
 
         A paper's latest tags replace those that it was given before, but not its labels.
         """
-        names = self.names | _names_from_readers(records)
+        names = self.names | names_from_readers(records)
         paper_ids, tag_ids = [], []
         for paper in tagged:
             # The index keeps no scores. Other tools' tags have no cut-off, and may score below 0.
@@ -246,17 +246,6 @@ def _of_indexed_papers(given: pl.DataFrame, papers: Corpus) -> pl.DataFrame:
         count = format_count(len(unknown), "paper")
         log.warning("Left out the tags of %s not in the index: %s", count, format_examples(unknown))
     return given.filter(is_indexed)
-
-
-def _names_from_readers(papers: Corpus) -> dict[str, str]:
-    """The names that a reader found beside the papers' labels, by id."""
-    extras = frame_of(papers)["extra"]
-    names = {}
-    for extra in extras.filter(extras.str.contains("label_names")):
-        found = orjson.loads(extra).get("label_names")
-        if isinstance(found, dict):
-            names.update({bare_label(label): str(name) for label, name in found.items() if name})
-    return names
 
 
 def _names_from_vocabulary(tags: Iterable[str], vocabulary: Vocabulary) -> dict[str, str]:

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from papertag.data.corpus import Corpus, Paper, count_with_metadata
 from papertag.data.vocabulary import Vocabulary
-from papertag.errors import MissingExtraError, PapertagError
+from papertag.errors import MissingExtraError, PapertagError, checked_count
 from papertag.io.inputs import PapersLike, TagsLike, as_batches, as_corpus, as_tagged_papers
 from papertag.io.source import PathLike
 from papertag.retrieval.vectors import limit_faiss
@@ -104,7 +103,7 @@ class Index:
         """
         engine = self._engine  # `add` may replace it meanwhile
         texts = [checked_query(query) for query in checked_strings(queries, "queries")]
-        top = checked_top(top)
+        top = checked_count(top, "top")
         allowed = engine.filters.allowed(years, venues, tags)
         results = SearchResults()
         with _limit_threads(threads):
@@ -139,7 +138,7 @@ class Index:
         ['Snails']
         """
         engine = self._engine  # `add` may replace it meanwhile
-        top = checked_top(top)
+        top = checked_count(top, "top")
         allowed = engine.filters.allowed(years, venues, tags)
         results = SearchResults()
         with _limit_threads(threads):
@@ -303,12 +302,6 @@ def _file_version(file: Path) -> _FileVersion | None:
         return None
     status = file.stat()
     return status.st_ino, status.st_mtime_ns, status.st_size
-
-
-def checked_top(top: int) -> int:
-    if not isinstance(top, Integral) or top < 1:
-        raise PapertagError(f"top must be 1 or more, not {top!r}")
-    return int(top)
 
 
 @contextmanager

@@ -13,7 +13,14 @@ from papertag.data.corpus import frame_of
 from papertag.data.gold import gold_labels, without_partial_reviews
 from papertag.data.labels import LabelResolver, bare_label
 from papertag.data.vocabulary import Label, Vocabulary
-from papertag.errors import Message, Option, PapertagError, format_count, format_examples
+from papertag.errors import (
+    Message,
+    Option,
+    PapertagError,
+    checked_count,
+    format_count,
+    format_examples,
+)
 from papertag.io import PathLike
 from papertag.io.inputs import PapersLike, as_corpus
 from papertag.storage.atomic import creating_folder
@@ -181,8 +188,8 @@ def _check_options(years: tuple[int, int] | None, seed: int, top_venues: int | N
         raise PapertagError(f"the first year, {years[0]}, is after the last, {years[1]}")
     if not 0 <= seed < 2**63:
         raise PapertagError(f"the seed must be 0 or more, and below 2**63, not {seed}")
-    if top_venues is not None and top_venues < 1:
-        raise PapertagError(f"the number of top venues must be 1 or more, not {top_venues}")
+    if top_venues is not None:
+        checked_count(top_venues, "the number of top venues")
 
 
 def _distinct_works(papers: PapersLike, vocabulary: Vocabulary | None) -> pl.DataFrame:

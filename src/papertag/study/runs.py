@@ -19,7 +19,7 @@ from papertag.data import vocabulary as vocabularies
 from papertag.data.corpus import METADATA, Corpus, frame_of
 from papertag.data.labels import LabelResolver, bare_label
 from papertag.data.suggestions import rows_of
-from papertag.errors import Option, PapertagError, format_examples
+from papertag.errors import Option, PapertagError, checked_count, format_examples
 from papertag.sparse.rows import Rows
 from papertag.study.fields import Field
 from papertag.study.results import COMBINATIONS, DEPTH, METRICS, Hits, Result, Use
@@ -153,8 +153,7 @@ class Grid:
     ) -> None:
         if not methods:
             raise PapertagError("name at least one method")
-        if seeds < 1:
-            raise PapertagError(f"seeds must be 1 or more, not {seeds}")
+        seeds = checked_count(seeds, "seeds")
         if unused := sorted(set(settings) - set(methods)):
             cause = f"there are settings for {format_examples(unused)}, which is not in "
             raise PapertagError(cause, Option("methods"))

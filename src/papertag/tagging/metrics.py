@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from papertag.data.suggestions import rounded
-from papertag.errors import PapertagError
+from papertag.errors import PapertagError, check_share
 from papertag.sparse.rows import Rows
 
 CUTOFFS = (1, 3, 5, 10, 20)  # the usual values of k
@@ -202,8 +202,7 @@ class ScoreMetrics:
     """How well the scores are calibrated, and the results at cut-offs. Only totals are kept."""
 
     def __init__(self, cut_off: float) -> None:
-        if not 0 <= cut_off <= 1:
-            raise PapertagError(f"the minimum score must be from 0 to 1, not {cut_off}")
+        check_share(cut_off, "the minimum score")
         self._cut_off = cut_off
         self._papers = 0
         self._all_within_0_to_1 = True

@@ -19,7 +19,7 @@ from papertag.data.frames import html_table
 from papertag.data.selection import Selection, TagsAndEvidence
 from papertag.data.suggestions import Suggestions, concat
 from papertag.data.vocabulary import Vocabulary, VocabularyChanges, merge_release
-from papertag.errors import InputError, PapertagError
+from papertag.errors import InputError, PapertagError, format_list
 from papertag.io.inputs import PapersLike, as_batches
 from papertag.runtime import limit_torch, thread_count, thread_map
 from papertag.sparse.rows import Rows
@@ -276,9 +276,10 @@ class Model:
         also_read = ["body", "keywords"] if self._tagger.semi_supervised else []
         present = [field for field in fields + also_read if getattr(paper, field)]
         if not present:
-            return f"the paper has no {_join_with_or(fields)}"
+            return f"the paper has no {format_list(fields, 'or')}"
         label = "an allowed label" if options.narrows_labels else "a label"
-        return f"the model found no evidence for {label} in the paper's {_join_with_or(present)}"
+        places = format_list(present, "or")
+        return f"the model found no evidence for {label} in the paper's {places}"
 
 
 def load(path: str | os.PathLike[str], *, cite_papers: bool = False) -> Model:
@@ -320,9 +321,3 @@ def score_for_precision(model: Model, precision: float, top: int, selection: Sel
     score = model.held_out.cut_off(precision, top, selection.ranked)
     log.info("For a precision of %g, tags must score %g or more.", precision, score)
     return score
-
-
-def _join_with_or(words: list[str]) -> str:
-    """As in "title, abstract or venue"."""
-    *others, last = words
-    return f"{', '.join(others)} or {last}" if others else last

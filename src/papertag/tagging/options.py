@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from papertag.errors import Option, PapertagError
+from papertag.errors import Option, PapertagError, check_share, checked_count
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Keywords = ParamSpec("Keywords")
@@ -36,10 +36,9 @@ class TagOptions:
     def __post_init__(self) -> None:
         for name in ("branches", "levels", "exclude", "exclude_branches"):
             object.__setattr__(self, name, _as_tuple(getattr(self, name)))
-        if self.top < 1:
-            raise PapertagError(f"top must be 1 or more, not {self.top}")
-        if self.min_score is not None and not 0 <= self.min_score <= 1:
-            raise PapertagError(f"the minimum score must be from 0 to 1, not {self.min_score}")
+        checked_count(self.top, "top")
+        if self.min_score is not None:
+            check_share(self.min_score, "the minimum score")
         if self.min_score and self.precision is not None:
             raise PapertagError("give a minimum score or a precision, not both")
 
@@ -66,8 +65,7 @@ class Thresholds:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not 0 <= value <= 1:
-                raise PapertagError(Option(name), f" must be from 0 to 1, not {value}")
+            check_share(value, Option(name))
 
 
 def shows_tag_options(function: Function) -> Function:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from papertag.data.corpus import BATCH_SIZE
-from papertag.errors import PapertagError
+from papertag.errors import PapertagError, checked_count
 from papertag.runtime import thread_count, thread_map
 from papertag.settings import check_seed
 from papertag.sparse.products import values_at
@@ -214,8 +214,7 @@ class LabelTrees:
         forest = self._forest
         if forest is None:
             raise PapertagError("call fit before predict or score")
-        if top_k < 1:
-            raise PapertagError(f"top_k must be 1 or more, not {top_k}")
+        top_k = checked_count(top_k, "top_k")
         rows = Rows.of(_as_csr(X, "X"))
         if rows.width != forest.feature_count:
             raise PapertagError(f"X has {rows.width} columns, but fit saw {forest.feature_count}")

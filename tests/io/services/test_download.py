@@ -160,7 +160,7 @@ def test_a_damaged_journal_is_named(service):
     [
         ({"query": " "}, "say what to fetch"),
         ({"query": "a", "ids": "10.1/a"}, "not both"),
-        ({"query": "a", "limit": 0}, "at least 1"),
+        ({"query": "a", "limit": 0}, "1 or more"),
         ({"query": "a", "out": "papers.txt"}, "must end in .jsonl"),
         ({"query": "a", "out": os.curdir}, "it is a folder"),
         ({"query": "\udcff"}, "cannot be sent"),

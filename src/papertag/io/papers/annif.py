@@ -17,6 +17,7 @@ from papertag.data.labels import bare_label
 from papertag.errors import PapertagError, format_count
 from papertag.io import fields, folders, json_records, signatures
 from papertag.io.source import InputFile, input_name, open_source
+from papertag.io.tables import delimited
 
 log = logging.getLogger(__name__)
 
@@ -206,8 +207,8 @@ def _join_quoted_cells(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, 
 def _paper_of_row(row: str, made_up_id: str) -> Paper:
     text, tab, subjects = row.partition("\t")
     was_saved_with_quotes = '""' in text or "\n" in text or subjects.startswith('"')
-    if was_saved_with_quotes and _QUOTED_CELL.match(text + "\t"):
-        text = text[1:-1].replace('""', '"')
+    if was_saved_with_quotes and delimited.QUOTED_CELL.fullmatch(text):
+        text = delimited.unquote(text)
         subjects = subjects.replace('"', " ")
     uris = subjects.replace("<", " ").replace(">", " ").split()
     for uri in uris:

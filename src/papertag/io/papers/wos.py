@@ -18,7 +18,6 @@ from papertag.io.tables import delimited
 
 _PARSER = WokParser()
 _TAGGED_LINE = re.compile(r"(?!FN|VR|EF)[A-Z][A-Z0-9](?: |$)")  # those three frame the file
-_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
 _CITED_DOI = re.compile(r"\bDOI \[?(?:DOI )*(\S+)")
 # In a table, "; " parts the values that plain text gives a line each. A DOI may hold a bare ";".
 _ONE_VALUE_A_LINE = ("AU", "AF", "CA", "GP", "CR")
@@ -72,11 +71,7 @@ def _rows_below(header: list[str], source: InputFile) -> delimited.Rows:
 
 
 def _split_cells(line: str) -> list[str]:
-    cells = []
-    for cell in map(str.strip, line.split("\t")):
-        quoted = _QUOTED_CELL.fullmatch(cell)
-        cells.append(quoted[1].replace('""', '"') if quoted else cell)
-    return cells
+    return [delimited.unquote(cell.strip()) for cell in line.split("\t")]
 
 
 def _row_values(header: list[str], row: list[str]) -> TagValues:

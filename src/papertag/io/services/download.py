@@ -18,7 +18,7 @@ import orjson
 
 from papertag import progress
 from papertag.data.corpus import Paper
-from papertag.errors import Option, PapertagError, format_count, format_examples
+from papertag.errors import Option, PapertagError, checked_count, format_count, format_examples
 from papertag.io.cleaning import clean_papers
 from papertag.io.label_choice import LabelChoice
 from papertag.io.papers import jsonl
@@ -183,8 +183,8 @@ def download(
     terms = {name: text.strip() for name, text in query.items() if text and text.strip()}
     if bool(terms) == bool(ids):
         raise PapertagError("say what to fetch: either a query, or ids and DOIs, but not both")
-    if limit is not None and limit < 1:
-        raise PapertagError(Option("limit"), f" must be at least 1, not {limit}")
+    if limit is not None:
+        limit = checked_count(limit, Option("limit"))
     service.skip_bad = skip_bad
     ids = ids[:limit]
     _check_output(out)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from papertag.data import identifiers
 from papertag.errors import PapertagError
 from papertag.io.source import PathLike, ReadOptions, check_input_path, open_source
+from papertag.io.tables import delimited
 
 # From a word to the plain form of an id that a service knows, or to None if it is no such id.
 ParseId = Callable[[str], str | None]
@@ -71,5 +72,4 @@ def _ids_in_text(text: str, parse_id: ParseId) -> Iterator[str]:
 
 def _unquote(cell: str) -> str:
     """Without the quotes and empty columns that a spreadsheet adds."""
-    cell = cell.strip(",;")
-    return cell[1:-1].replace('""', '"') if re.fullmatch('"(?:[^"]|"")*"', cell) else cell
+    return delimited.unquote(cell.strip(",;"))

@@ -31,6 +31,7 @@ SEPARATORS = "\t,;"
 _LINES_SEARCHED = 2 * HEADER_WITHIN + 1  # for the header. Every other line may be blank.
 _ROWS_ENCODED_AT_ONCE = 1024
 
+QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 _FORMULA = re.compile(r"'*[=+\-@]")
 # A spreadsheet that expects another separator starts a cell here, whatever the quotes say.
 _INNER_FORMULA = re.compile(r"""([,;\t\n])(?='*+[ "]*+[=+\-@])""")
@@ -263,6 +264,11 @@ def encode_cell(cell: str, separator: str) -> str:
     if separator in cell or '"' in cell or "\n" in cell or has_inner_escape:
         return '"' + cell.replace('"', '""') + '"'
     return cell
+
+
+def unquote(cell: str) -> str:
+    """A cell without the quotes that a spreadsheet put around it. Other quotes stay."""
+    return cell[1:-1].replace('""', '"') if QUOTED_CELL.fullmatch(cell) else cell
 
 
 def escape_formulas(cell: str) -> str:

@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from papertag.errors import Message, PapertagError, format_examples
-from papertag.io.source import InputFile, input_name
+from papertag.io.source import KEPT_RECORD, InputFile, input_name
 from papertag.io.tables import delimited
 from papertag.io.tables.headers import ScoreHeader, is_another_header
 from papertag.io.tables.table import (
@@ -20,8 +20,6 @@ from papertag.io.tables.table import (
 
 log = logging.getLogger(__name__)
 
-_KEPT_RECORD = "original_record"
-
 
 class Place(NamedTuple):
     """Where a row stands in its file: its sheet, if it is in a workbook, and its first line."""
@@ -32,7 +30,7 @@ class Place(NamedTuple):
 
 def place_in(cells: Mapping[str, Any]) -> Place:
     """With `keep_records`, a row has its place among its cells, and so a paper in its `extra`."""
-    return Place(*cells[_KEPT_RECORD]["table"])
+    return Place(*cells[KEPT_RECORD]["table"])
 
 
 def read_table(
@@ -84,10 +82,9 @@ def convert_tables(
     source: InputFile,
     tables: Iterable[Table],
     make_converter: Callable[[list[str]], RowConverter[Record]],
-    first_number: int = 1,
 ) -> Iterator[Record]:
     """As `read_records`, for tables that were taken from `source` already."""
-    number = first_number - 1
+    number = 0
     for table in tables:
         header = table.header
         headings, convert = _prepare(source, table, header, make_converter)
@@ -104,7 +101,7 @@ def convert_tables(
             else:
                 row = filled_values(headings, cells)
             if source.options.keep_records and line:
-                row[_KEPT_RECORD] = {"table": [table.sheet, line]}
+                row[KEPT_RECORD] = {"table": [table.sheet, line]}
             try:
                 record = convert(row, number)
             except PapertagError as error:

@@ -1,8 +1,6 @@
 """Tags as a table with one tag a row: reading any kind, and writing CSV, TSV and Parquet."""
 
-import math
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -132,14 +130,12 @@ def _make_converter(header: list[str]) -> RowConverter[_RankedTag]:
 
 
 def _number(values: Row, field: str) -> float | None:
-    """A spreadsheet may have saved it with a decimal comma."""
     if values.get(field) is None:
         return None
-    with suppress(ValueError):
-        number = float(str(values[field]).replace(",", "."))
-        if math.isfinite(number):
-            return number
-    raise fields.invalid_value(field, "a number", values[field])
+    number = fields.number_in(str(values[field]))
+    if number is None:
+        raise fields.invalid_value(field, "a number", values[field])
+    return number
 
 
 # Writing

@@ -7,7 +7,7 @@ from papertag.data.vocabulary import Label
 from papertag.errors import PapertagError
 from papertag.io import fields, signatures
 from papertag.io.source import InputFile
-from papertag.io.tables import Table, read_table
+from papertag.io.tables import Table, delimited, read_table
 from papertag.io.vocabularies import languages
 
 _NAME_PREFIX = "label_"  # before the code of a language
@@ -29,17 +29,9 @@ def _label_from_line(line: str) -> Label:
     uri, name, notation, *_ = map(str.strip, [*cells, "", ""])
     if ":" not in uri:
         raise PapertagError(f"expected a URI, a tab and a name, not {line[:80]!r}")
-    name = _unquote(name)
+    name = delimited.unquote(name)
     label_id = bare_label(uri.strip('"'))
     return Label(label_id, name, retired=not name, notation=notation.strip('"') or None)
-
-
-def _unquote(name: str) -> str:
-    """Undo a spreadsheet's quoting, and leave other quotes alone."""
-    has_outer_quotes = len(name) > 1 and name[0] == name[-1] == '"'
-    if has_outer_quotes and '"' not in name[1:-1].replace('""', ""):
-        return name[1:-1].replace('""', '"')
-    return name
 
 
 def _is_csv_header(row: list[str]) -> bool:

@@ -8,6 +8,7 @@ from statistics import median
 from papertag.data.vocabulary import Label
 from papertag.errors import PapertagError
 from papertag.io.source import InputFile
+from papertag.io.tables import delimited
 
 NamePath = tuple[str, ...]  # the names from a top label down to one label
 
@@ -16,7 +17,6 @@ NAME_HEADING = re.compile(r"(?i)(?:name|label|term|subject|topic|keyword|heading
 _RESIDUAL_NAME = re.compile(r"(?i)general|others?|miscellaneous|misc\.?|none of the above")
 _START_OF_OTHER_FORMAT = re.compile(r"[{<@%]|\[\s*[\[{\"\]\d]|[A-Z][A-Z\d ]{1,3} ?- |FN |#\*")
 _SEVERAL_CELLS = re.compile(r"\S *(?:[\t;]|,(?! )).*[^\s,;]")
-_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _MAX_NAME_LENGTH = 500
 _MAX_MEDIAN_LENGTH = 100
 _MAX_LEVELS = 100
@@ -32,7 +32,8 @@ def is_name_list(source: InputFile) -> bool:
     lengths = list(map(len, lines))
     if max(lengths) > _MAX_NAME_LENGTH or median(lengths) > _MAX_MEDIAN_LENGTH:
         return False
-    masked = [_QUOTED.sub("x", line).strip() for line in lines]  # nothing in quotes separates
+    # Nothing in quotes separates.
+    masked = [delimited.QUOTED_CELL.sub("x", line).strip() for line in lines]
     if any("\t" in line for line in masked):
         return False
     is_csv = source.path is not None and ".csv" in map(str.lower, source.path.suffixes)
@@ -120,8 +121,5 @@ def _indented_paths(source: InputFile) -> Iterator[NamePath]:
 def _named_lines(source: InputFile) -> Iterator[tuple[int, str, str]]:
     """Each line's number, text and name, less the quotes and empty cells of a spreadsheet."""
     for number, line in source.lines():
-        name = line.strip().rstrip(",;\t ")
-        if quoted := _QUOTED.fullmatch(name):
-            name = quoted[1].replace('""', '"').strip()
-        if name:
+        if name := delimited.unquote(line.strip().rstrip(",;\t ")).strip():
             yield number, line, name

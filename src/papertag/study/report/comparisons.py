@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
+from papertag.errors import format_list
 from papertag.study.results import COMBINATIONS, METRICS, Result, Use, read_hits
 
 ALPHA = 0.05
@@ -242,10 +243,7 @@ def advise(cells: Sequence[Cell]) -> Advice:
 
 def in_words(use: Use) -> str:
     """Such as "venue, authors and references"."""
-    if not use:
-        return "text alone"
-    *others, last = use
-    return f"{', '.join(others)} and {last}" if others else last
+    return format_list(use, "and") if use else "text alone"
 
 
 def _in_points(change: Change) -> str:
