@@ -100,9 +100,10 @@ def test_forced_pairs(saved):
 
 def test_loads_and_demands(saved):
     loads = read(loads=saved("reviewer,min,max\n1,,2.0\n2,1,\n")).loads
-    assert loads == {"1": (None, 2), "2": (1, 4)}
+    assert loads == {"1": (None, 2), "2": (1, None)}
     assert read(loads=saved("# Email\tQuota\njm@roof.example\t6\n")).loads == {"2": (None, 6)}
-    assert read(loads=saved("3,5\n")).loads == {"3": (None, 5), "2": (None, 4)}
+    assert read(loads=saved("3,5\n")).loads == {"3": (None, 5)}
+    assert read().caps == {"2": 4}
     assert read(demands=saved("submission,reviews\n7,4\n")).demands == {"7": 4}
 
 

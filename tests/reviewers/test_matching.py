@@ -253,3 +253,19 @@ def test_topics_agree_however_their_accents_and_spaces_are_stored(saved):
     first, second = match(papers, people, topics=topics).to_polars().iter_rows(named=True)
     assert first["score"] > second["score"]
     assert "Shares the topic caf\u00e9 habits" in first["reason"]
+
+
+@pytest.mark.parametrize(
+    ("cap", "options", "expected"),
+    [
+        (10, {}, [2, 2]),
+        (10, {"max_load": 3}, [3, 1]),
+        (1, {}, [1, 3]),
+        (1, {"loads": {"ada": (None, 4)}}, [4, 0]),
+    ],
+)
+def test_a_max_in_the_committee_is_only_a_cap(cap, options, expected, saved):
+    committee = saved(f"Reviewer,Keywords,Max\nada,moss,{cap}\nbo,gears,\n")
+    papers = [{"id": str(key), "title": f"Moss {key}"} for key in range(4)]
+    assigned = match(papers, committee, **options).to_polars()["reviewer"].to_list()
+    assert [assigned.count("ada"), assigned.count("bo")] == expected

@@ -269,6 +269,7 @@ def solve(
         policy.rules(),
         loads=constraints.loads,
         demands=constraints.demands,
+        caps=constraints.caps,
         submissions=table.submissions,
         reviewers=table.reviewers,
         forced_reviews=Counter(submission for submission, _ in constraints.forced),

@@ -143,6 +143,7 @@ class Constraints:
         forced: The pairs that must be assigned.
         bids: The bids, by pair.
         loads: The exceptions to the general loads, by reviewer.
+        caps: The most papers that each reviewer takes, where the committee says so.
         demands: The exceptions to the general number of reviews, by submission.
         passed_over: The ids that the files name and that take no part, by a description of them.
     """
@@ -159,9 +160,12 @@ class Constraints:
         self.forced: set[Pair] = set()
         self.bids: dict[Pair, Bid] = {}
         self.loads: dict[str, Load] = {}
+        self.caps = {
+            person.id: person.max_load for person in reviewers if person.max_load is not None
+        }
         self.demands: dict[str, int] = {}
         self.passed_over: dict[str, list[str]] = {}
-        self._reviewers, self._options = reviewers, options
+        self._options = options
         self._is_strict = is_strict
         self._lookup = ReviewerLookup(reviewers)
         self._submissions = set(submissions)
@@ -198,10 +202,6 @@ class Constraints:
                 if submission := self._submission({"submission": str(written)}):
                     self.demands[submission] = reviews
         self._report_unknown("demands")
-        for person in self._reviewers:
-            min_load, max_load = self.loads.get(person.id, (None, None))
-            if max_load is None and person.max_load is not None:
-                self.loads[person.id] = (min_load, person.max_load)
 
     def bid_values(self) -> dict[Pair, float]:
         """Each bid from -1 to 1. Numbers are divided by the largest that their reviewer gave."""

@@ -40,7 +40,7 @@ class Reviewer:
         domains: More e-mail domains with which they have a conflict.
         orcid: Their ORCID, bare or as a URL. By default it is the id, if that is one.
         openalex: The ids of their author profiles in OpenAlex, such as "A5023888391".
-        max_load: The most papers that they take, in place of the general number.
+        max_load: The most papers that they take. A lower general load holds for them too.
 
     >>> ada = papertag.Reviewer("ada", "Ada Byron", [{"title": "Notes on the analytical engine"}])
     >>> ada.papers[0].title

@@ -69,8 +69,9 @@ class NoAssignmentError(PapertagError):
 class Rules:
     """What the user asks of an assignment, under the names of `assign_reviewers`' arguments.
 
-    `loads` and `demands` hold the exceptions to the three general numbers, by id. `forced_reviews`
-    and `forced_papers` count the forced pairs, by submission and by reviewer. The methods give what
+    `loads` and `demands` hold the exceptions to the three general numbers, by id. `caps` holds the
+    committee's own limits, which can only lower the general load. `forced_reviews` and
+    `forced_papers` count the forced pairs, by submission and by reviewer. The methods give what
     remains to be assigned beside those.
     """
 
@@ -79,6 +80,7 @@ class Rules:
     max_load: int
     loads: Mapping[str, Load]
     demands: Mapping[str, int]
+    caps: Mapping[str, int] = field(default_factory=dict)
     submissions: Sequence[str] = ()
     reviewers: Sequence[str] = ()
     forced_reviews: Counter[str] = field(default_factory=Counter)
@@ -94,6 +96,10 @@ class Rules:
             _check_number(f"the min of {reviewer!r}", min_load or 0, 0)
             if max_load is not None:
                 _check_number(f"the max of {reviewer!r}", max_load, min_load or 0)
+        for reviewer, cap in self.caps.items():
+            min_load, max_load = self.loads.get(reviewer, (None, None))
+            if max_load is None:
+                _check_number(f"the max of {reviewer!r}", cap, min_load or 0)
 
     def needs(self) -> np.ndarray:
         """The number of reviews for each submission."""
@@ -109,10 +115,11 @@ class Rules:
         return _less(loads, self.forced_papers, self.reviewers)
 
     def load_of(self, reviewer: str) -> tuple[int, int]:
-        """The minimum and the maximum. A reviewer's own number wins over a general one."""
+        """The minimum and the maximum. A number in `loads` wins over all others."""
         min_load, max_load = self.loads.get(reviewer, (None, None))
         if max_load is None:
             max_load = max(self.max_load, min_load or 0)
+            max_load = min(max_load, self.caps.get(reviewer, max_load))
         if min_load is None:
             min_load = min(self.min_load, max_load)
         return min_load, max_load
