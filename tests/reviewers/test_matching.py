@@ -269,3 +269,13 @@ def test_a_max_in_the_committee_is_only_a_cap(cap, options, expected, saved):
     papers = [{"id": str(key), "title": f"Moss {key}"} for key in range(4)]
     assigned = match(papers, committee, **options).to_polars()["reviewer"].to_list()
     assert [assigned.count("ada"), assigned.count("bo")] == expected
+
+
+@pytest.mark.parametrize(
+    "imports", ["--easychair e.csv --hotcrp h.csv", "--cmt c.xml --hotcrp missing/h.csv"]
+)
+def test_nothing_is_written_if_one_import_cannot_be(imports, saved):
+    saved("id,title\n1,Moss\n", "s.csv")
+    saved("Email,Keywords\nada@mill.example,moss\n", "pc.csv")
+    run(f"s.csv --reviewers pc.csv --out a.xlsx {imports}", status=2)
+    assert sorted(path.name for path in Path().iterdir()) == ["pc.csv", "s.csv"]

@@ -111,7 +111,7 @@ def match(
 ) -> None:
     """Go from a conference system's exports to an assignment, with the reason for each pair."""
     from papertag.reviewers.matching import WORKBOOK
-    from papertag.reviewers.systems import SYSTEMS
+    from papertag.reviewers.systems import SYSTEMS, check_import
 
     given = {"easychair": easychair, "cmt": cmt, "hotcrp": hotcrp}
     imports = {system: path for system, path in given.items() if path}
@@ -147,6 +147,9 @@ def match(
         columns=options.parse_columns(columns),
         encoding=encoding,
     )
+    # Before any file is written, so that the workbook and the imports stay in step.
+    for system in imports:
+        check_import(result.reviewers, SYSTEMS[system])
     log.info("Kept clear of %s.", format_count(len(result.conflicts), "conflict"))
     if lacking := result.lacking_experts["submission"].to_list():
         count = format_count(len(lacking), "submission")

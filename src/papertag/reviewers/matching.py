@@ -110,8 +110,7 @@ class ReviewerMatch(Tabular):
             raise PapertagError(f"unknown system {system!r}. Choose from: {', '.join(SYSTEMS)}")
         chosen = SYSTEMS[system.lower()]
         target = output_target(path, chosen.extensions)
-        reviews = {submission: people for submission, people in self.reviewers.items() if people}
-        writing.save(encode_import(reviews, chosen), target, "assignment import")
+        writing.save(encode_import(self.reviewers, chosen), target, "assignment import")
 
 
 def match_reviewers(

@@ -18,33 +18,34 @@ Reviews = Mapping[str, Sequence[Reviewer]]  # by submission
 class System(NamedTuple):
     name: str
     extensions: tuple[str, ...]
+    check_reviewers: Callable[[Reviews, str], None]  # takes the system's name too
     encode: Callable[[Reviews], Iterable[bytes]]
 
 
-def encode_import(reviews: Reviews, system: System) -> list[bytes]:
-    """The whole file, or an error if the system could not know a submission or a reviewer."""
-    if others := [submission for submission in reviews if not submission.isdecimal()]:
+def check_import(reviews: Reviews, system: System) -> None:
+    """Raise an error if the system could not know an assigned submission or reviewer."""
+    if others := [key for key, people in reviews.items() if people and not key.isdecimal()]:
         raise PapertagError(
             f"{system.name} knows submissions by their numbers, but some have the ids "
             f"{format_examples(others)}. Give the submissions as it exports them"
         )
-    return list(system.encode(reviews))
+    system.check_reviewers(reviews, system.name)
+
+
+def encode_import(reviews: Reviews, system: System) -> list[bytes]:
+    """The whole file, without the submissions that need no reviews."""
+    check_import(reviews, system)
+    return list(system.encode({key: people for key, people in reviews.items() if people}))
 
 
 def _easychair(reviews: Reviews) -> Iterator[bytes]:
     """The reviewer's number and then the submission's, with no header."""
-    if others := [person.id for person in _assigned(reviews) if not person.id.isdecimal()]:
-        raise PapertagError(
-            "EasyChair knows reviewers by their numbers, but some have the ids "
-            f"{format_examples(others)}. Give its reviewer.csv as the committee"
-        )
     log.info("The reviewers' ids must be EasyChair's own, as in its reviewer.csv.")
     rows = ([person.id, submission] for submission in reviews for person in reviews[submission])
     return delimited.encode(rows, ",")
 
 
 def _cmt(reviews: Reviews) -> Iterator[bytes]:
-    _check_addresses(reviews, "CMT")
     root = etree.Element("assignments")
     for submission, people in reviews.items():
         element = etree.SubElement(root, "submission", submissionId=submission)
@@ -54,11 +55,18 @@ def _cmt(reviews: Reviews) -> Iterator[bytes]:
 
 
 def _hotcrp(reviews: Reviews) -> Iterator[bytes]:
-    _check_addresses(reviews, "HotCRP")
     rows = [["paper", "action", "email"]]
     for submission, people in reviews.items():
         rows += ([submission, "primary", person.email or ""] for person in people)
     return delimited.encode(rows, ",")
+
+
+def _check_numbers(reviews: Reviews, system_name: str) -> None:
+    if others := [person.id for person in _assigned(reviews) if not person.id.isdecimal()]:
+        raise PapertagError(
+            f"{system_name} knows reviewers by their numbers, but some have the ids "
+            f"{format_examples(others)}. Give its reviewer.csv as the committee"
+        )
 
 
 def _check_addresses(reviews: Reviews, system_name: str) -> None:
@@ -74,7 +82,7 @@ def _assigned(reviews: Reviews) -> Iterable[Reviewer]:
 
 
 SYSTEMS = {
-    "easychair": System("EasyChair", (".csv",), _easychair),
-    "cmt": System("CMT", (".xml",), _cmt),
-    "hotcrp": System("HotCRP", (".csv",), _hotcrp),
+    "easychair": System("EasyChair", (".csv",), _check_numbers, _easychair),
+    "cmt": System("CMT", (".xml",), _check_addresses, _cmt),
+    "hotcrp": System("HotCRP", (".csv",), _check_addresses, _hotcrp),
 }
