@@ -24,6 +24,9 @@ def workbook(tmp_path):
                 sheet = book.add_worksheet(sheet_name)
                 for number, row in enumerate(rows):
                     sheet.write_row(number, 0, row)
+                    for column, cell in enumerate(row):
+                        if cell in ("#REF!", "#N/A", "#DIV/0!"):
+                            sheet.write_formula(number, column, "=NA()", None, cell)
         return tmp_path / name
 
     return save

@@ -159,3 +159,11 @@ def test_a_sheet_of_loads_adds_no_reviewers(workbook):
     committee, loads = [["Name", "Email"], ["Ada Byron", ADA]], [["Reviewer"], ["Ada Byron"]]
     path = workbook({"Committee": committee, "Reviewer loads": loads})
     assert [person.id for person in read_reviewers(path)] == [ADA]
+
+
+def test_failed_formulas_in_a_committee(workbook):
+    header = ["Email", "ORCID", "Max", "Share"]
+    rows = [header, [ADA, "#N/A", 2, "#REF!"], ["#N/A", "", "#N/A", "#DIV/0!"]]
+    assert read_reviewers(workbook({"PC": rows})) == [Reviewer(ADA, None, [], max_load=2)]
+    with pytest.raises(PapertagError, match=r"line 2.*max holds the spreadsheet error #REF!"):
+        read_reviewers(workbook({"PC": [header, [ADA, "", "#REF!"]]}))

@@ -246,3 +246,15 @@ def test_one_workbook_holds_all_rules(workbook, caplog):
         "and passed over 'Bids', 'Never assign', 'Ignore conflicts', 'Forced', 'Late'"
         in caplog.text
     )
+
+
+@pytest.mark.parametrize("error", ["#REF!", "#N/A"])
+@pytest.mark.parametrize(
+    ("table", "field"),
+    [("loads", "max"), ("loads", "min"), ("demands", "reviews"), ("bids", "bid")],
+)
+def test_a_failed_formula_is_no_empty_cell(table, field, error, saved, workbook):
+    rows = [["submission", "reviewer", field], ["7", "1", error]]
+    for path in (workbook({"Sheet": rows}), saved("\n".join(map(",".join, rows)))):
+        with pytest.raises(PapertagError, match=f"line 2.*{field} holds the spreadsheet error"):
+            read(**{table: path})

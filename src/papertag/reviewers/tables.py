@@ -30,6 +30,7 @@ from papertag.io.source import (
 )
 from papertag.io.tables import Table, delimited, fold_heading, is_parquet, is_workbook, read_table
 from papertag.io.tables.headers import HEADER_WITHIN
+from papertag.io.tables.table import is_formula_error
 from papertag.storage.atomic import is_pipe_or_device
 
 log = logging.getLogger(__name__)
@@ -84,6 +85,12 @@ _HEADINGS = {
     "reviews": "reviews, number of reviews, reviews needed",
 }
 _SPREAD_FIELDS = ("topics", "keywords")  # all their columns count, and not only the best
+# A lookup that finds nothing gives "#N/A". In these fields, reading it as empty would lose a rule.
+_NOT_FOUND = "#N/A"
+_DECIDING_FIELDS = (
+    *("submission", "reviewer", "max", "min", "reviews"),
+    *("bid", "conflict", "constraint", "action"),
+)
 _DASHES = ("-", "--", "\u2013", "\u2014")  # which people type for "nothing"
 _ROUND_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]000")
 _ONE_CELL = re.compile(r"[^,;\t]*+[,;\s]*+")
@@ -167,7 +174,7 @@ def add_rows(source: InputFile, kind: TableKind, add: Callable[[Cells], None]) -
         sheet = f"in the sheet {table.sheet!r}, " if table.sheet else ""
         topic_columns = finder.topic_columns(table.header)
         for line, row in table.rows:
-            if row == table.header:
+            if row == table.header or _is_spare_row(row, positions):
                 continue
             is_empty = False
             try:
@@ -355,7 +362,7 @@ def known_keys(field: str) -> list[str]:
 
 def _find_tables(source: InputFile, finder: _ColumnFinder) -> list[tuple[Table, _Positions]]:
     if is_workbook(source) or is_parquet(source):
-        sheets = read_table(source, finder.score_header)
+        sheets = read_table(source, finder.score_header, keep_errors=True)
         tables = [replace(sheet, rows=list(sheet.rows)) for sheet in sheets]
     elif not source.head:
         return []
@@ -459,9 +466,23 @@ def _report_unread(
         log.info("%s: passed over the columns %s.", name, format_examples(unread, 10))
 
 
+def _is_spare_row(row: list[Any], positions: _Positions) -> bool:
+    """Formulas that were filled down past the end of a table leave rows of errors."""
+    if not all(is_formula_error(text) for text in map(_text, row) if text):
+        return False
+    read = chain.from_iterable(positions.values())
+    return all(_text(row[column]) in ("", _NOT_FOUND) for column in read)
+
+
 def _cell(row: list[Any], columns: list[int], field: str, is_list: bool) -> str:
     """A field's text, without what people and programs write for a missing value."""
     texts = [_text(row[column]) for column in columns]
+    for error in filter(is_formula_error, texts):
+        if error != _NOT_FOUND or field in _DECIDING_FIELDS:
+            raise PapertagError(
+                f"the cell for {field} holds the spreadsheet error {error}. Correct it, or clear it"
+            )
+    texts = [text for text in texts if text != _NOT_FOUND]
     if field != "conflict":  # where an empty cell need not mean "no"
         texts = [text for text in texts if text not in _DASHES]
     # "Nan" and "NA" are names too.

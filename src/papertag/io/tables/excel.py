@@ -32,7 +32,7 @@ _XML_TRUE = ("1", "true")
 # xlsx
 
 
-def xlsx_sheets(archive: Archive) -> Iterator[Sheet]:
+def xlsx_sheets(archive: Archive, keep_errors: bool = False) -> Iterator[Sheet]:
     paths_by_id, paths_by_type = {}, {}
     for _, link in _ElementParser("Relationship").parse(archive.read("xl/_rels/workbook.xml.rels")):
         path = posixpath.normpath(posixpath.join("/xl", link["Target"])).lstrip("/")
@@ -50,7 +50,7 @@ def xlsx_sheets(archive: Archive) -> Iterator[Sheet]:
         if name == "sheet" and attributes.get("id"):  # a sheet of macros may have no part
             part = paths_by_id[attributes["id"]]
             is_visible = attributes.get("state", "visible") == "visible"
-            rows = _WorksheetParser(strings, styles).parse(archive.read(part))
+            rows = _WorksheetParser(strings, styles, keep_errors).parse(archive.read(part))
             yield Sheet(attributes["name"], is_visible, rows, part)
 
 
@@ -92,9 +92,12 @@ class _WorksheetParser(XmlParser[Any]):
     runs of text <t>, and perhaps a guide to their pronunciation <rPh>.
     """
 
-    def __init__(self, shared_strings: list[str], styles: dict[str, Formatter]) -> None:
+    def __init__(
+        self, shared_strings: list[str], styles: dict[str, Formatter], keep_errors: bool = False
+    ) -> None:
         super().__init__()
         self._shared_strings, self._styles = shared_strings, styles
+        self._keep_errors = keep_errors
         self._row, self._column = 0, -1
         self._cells: Cells = {}
         self._cell: Attributes = {}
@@ -143,7 +146,7 @@ class _WorksheetParser(XmlParser[Any]):
 
     def _cell_text(self, value: str) -> str:
         cell_type = self._cell.get("t", "n")
-        if not value or cell_type == "e":  # an error, such as #N/A
+        if not value or (cell_type == "e" and not self._keep_errors):  # an error, such as #N/A
             return ""
         if cell_type == "s":
             return self._shared_strings[int(value)]
@@ -231,7 +234,7 @@ class _Xml2003Parser(SingleDocumentParser):
 # xls
 
 
-def xls_sheets(content: bytes) -> Iterator[Sheet]:
+def xls_sheets(content: bytes, keep_errors: bool = False) -> Iterator[Sheet]:
     import xlrd
 
     book = _open_xls(content)
@@ -246,6 +249,8 @@ def xls_sheets(content: bytes) -> Iterator[Sheet]:
             return formatters.get(key, number_formats.plain)(cell.value)
         if cell.ctype == xlrd.XL_CELL_BOOLEAN:
             return str(bool(cell.value))
+        if cell.ctype == xlrd.XL_CELL_ERROR and keep_errors:
+            return str(xlrd.error_text_from_code[cell.value])
         return str(cell.value).strip() if cell.ctype == xlrd.XL_CELL_TEXT else ""
 
     def rows(sheet: Any) -> SparseRows:

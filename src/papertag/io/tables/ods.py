@@ -16,6 +16,7 @@ from papertag.io.tables.sheets import (
     by_local_name,
     local_name,
 )
+from papertag.io.tables.table import is_formula_error
 
 _CELLS = ("table-cell", "covered-table-cell")
 _PARAGRAPHS = ("p", "h")
@@ -81,7 +82,7 @@ def _cell_text(cell: Attributes, shown: str) -> str:
         return cell["date-value"]
     if "boolean-value" in cell:
         return cell["boolean-value"].capitalize()
-    if not cell.get("value"):
+    if not cell.get("value") or is_formula_error(shown):  # an error may be stored as 0
         return shown or cell.get("string-value", "")
     number, shown = float(cell["value"]), shown.replace(",", ".")
     with suppress(ValueError):

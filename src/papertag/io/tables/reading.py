@@ -39,6 +39,7 @@ def read_table(
     *,
     joined: bool = False,
     align_row: delimited.AlignRow | None = None,
+    keep_errors: bool = False,
 ) -> Iterator[Table]:
     """The table in a file, or in a workbook that of each visible sheet with a header.
 
@@ -46,7 +47,8 @@ def read_table(
     above it. If no row scores, one table comes with the likeliest headings and no rows, so that
     the caller's error can show them. A table's rows must be read before the next table.
 
-    `joined` and `align_row` apply to text. See `delimited.rows_under`.
+    `joined` and `align_row` apply to text. See `delimited.rows_under`. With `keep_errors`, a
+    formula that has failed in xlsx or xls gives its error, such as "#REF!", and not an empty cell.
     """
     # The modules for the binary formats are slow to import.
     if is_parquet(source):
@@ -56,7 +58,7 @@ def read_table(
     elif is_workbook(source):
         from papertag.io.tables import workbooks
 
-        yield from workbooks.read(source, score_header)
+        yield from workbooks.read(source, score_header, keep_errors)
     elif found := delimited.read(source, score_header, joined=joined, align_row=align_row):
         yield Table(*found)
     else:

@@ -16,6 +16,10 @@ PARQUET_START = b"PAR1"
 ZIP_START = b"PK\x03\x04"  # xlsx and ods
 OLD_OFFICE_START = b"\xd0\xcf\x11\xe0"  # xls
 _EXCEL_2003 = re.compile(r"<(?:\w+:)?Workbook\s[^>]*urn:schemas-microsoft-com:office:spreadsheet")
+# What a formula that has failed shows, in Excel, LibreOffice and Google Sheets.
+_FORMULA_ERROR = re.compile(
+    r"#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)|Err:\d{3}"
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,10 @@ def filled_values(header: list[str], cells: list[Any]) -> Row:
     """A row of JSON values by heading, without the empty ones. 0 and [] are not empty."""
     pairs = zip(header, cells, strict=False)
     return {heading: cell for heading, cell in pairs if cell not in ("", None)}
+
+
+def is_formula_error(cell: str) -> bool:
+    return _FORMULA_ERROR.fullmatch(cell) is not None
 
 
 def is_parquet(source: InputFile) -> bool:

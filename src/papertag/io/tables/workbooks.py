@@ -32,13 +32,15 @@ _DAMAGE = (
 )
 
 
-def read(source: InputFile, score_header: ScoreHeader) -> Iterator[Table]:
+def read(
+    source: InputFile, score_header: ScoreHeader, keep_errors: bool = False
+) -> Iterator[Table]:
     """A table for each visible sheet with a header. If none has one, the first one's headings."""
     content = b"".join(source.blocks)
     limit = SizeLimit(source, len(content))
     has_table = False
     skipped: dict[str, list[str]] = {}  # the likeliest headings, by the name of the sheet
-    for sheet in _checked_sheets(source, content, limit):
+    for sheet in _checked_sheets(source, content, limit, keep_errors):
         start = list(islice(sheet.rows, HEADER_WITHIN))
         if not start:
             continue
@@ -100,7 +102,9 @@ def _dense_rows(
         )
 
 
-def _checked_sheets(source: InputFile, content: bytes, limit: SizeLimit) -> Iterator[Sheet]:
+def _checked_sheets(
+    source: InputFile, content: bytes, limit: SizeLimit, keep_errors: bool
+) -> Iterator[Sheet]:
     """The sheets, with any damage or excess of size raised as an `InputError`."""
 
     def checked(rows: SparseRows) -> SparseRows:
@@ -113,13 +117,15 @@ def _checked_sheets(source: InputFile, content: bytes, limit: SizeLimit) -> Iter
                 yield number, cells
 
     with explain_damage(source):
-        for sheet in _sheets(source, content, limit):
+        for sheet in _sheets(source, content, limit, keep_errors):
             yield sheet._replace(rows=checked(sheet.rows))
 
 
-def _sheets(source: InputFile, content: bytes, limit: SizeLimit) -> Iterator[Sheet]:
+def _sheets(
+    source: InputFile, content: bytes, limit: SizeLimit, keep_errors: bool
+) -> Iterator[Sheet]:
     if content.startswith(OLD_OFFICE_START):
-        return excel.xls_sheets(content)
+        return excel.xls_sheets(content, keep_errors)
     if not content.startswith(ZIP_START):
         return excel.xml_2003_sheets(content, limit)
     archive = Archive(content, limit)
@@ -127,7 +133,7 @@ def _sheets(source: InputFile, content: bytes, limit: SizeLimit) -> Iterator[She
         return ods.sheets(archive, limit)
     if "xl/workbook.bin" in archive:
         raise source.error("this is a binary workbook (.xlsb). Save it as .xlsx or CSV")
-    return excel.xlsx_sheets(archive)
+    return excel.xlsx_sheets(archive, keep_errors)
 
 
 @contextmanager
