@@ -119,8 +119,8 @@ def test_bad_committees(text, cause, saved):
 
 
 def test_a_row_that_may_be_no_person_is_pointed_out(saved, caplog):
-    assert len(read_reviewers(saved(f"{PC}Total: 2,\n"))) == 3
-    assert "check the 1 reviewer with no address: 'Total: 2'" in caplog.text
+    assert len(read_reviewers(saved(f"{PC}Ask in May,\n"))) == 3
+    assert "check the 1 reviewer with no address: 'Ask in May'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -167,3 +167,31 @@ def test_failed_formulas_in_a_committee(workbook):
     assert read_reviewers(workbook({"PC": rows})) == [Reviewer(ADA, None, [], max_load=2)]
     with pytest.raises(PapertagError, match=r"line 2.*max holds the spreadsheet error #REF!"):
         read_reviewers(workbook({"PC": [header, [ADA, "", "#REF!"]]}))
+
+
+@pytest.mark.parametrize(
+    "row", ["Total,,,6", ",Total: 2,,", ",TOTAL,2,6", "Sum,2,,6", ",2 reviewers,,", ",,Total,6"]
+)
+def test_a_row_of_totals_is_no_reviewer(row, saved, caplog):
+    committee = saved(f"#,Name,Email,Max\n1,Ada Byron,{ADA},2\n2,Sum Ka,,4\n{row}\n")
+    assert [person.id for person in read_reviewers(committee)] == ["1", "2"]
+    assert "passed over a row of totals" in caplog.text
+
+
+def test_a_name_or_a_company_is_no_total(saved):
+    people = read_reviewers(saved("Company,Last,First\nTotal,Byron,Ada\n,Sum,Ka\n"))
+    assert [person.name for person in people] == ["Ada Byron", "Ka Sum"]
+
+
+@pytest.mark.parametrize("title", ["Dr", "Prof. Dr.-Ing.", "PhD student", "Professor of Botany"])
+def test_a_personal_title_beside_a_year_is_no_paper(title, saved):
+    rows = f"1,{title},Ada Byron,2019,moss\n2,CTO,Bo Lund,2021,gears\n"
+    assert read_reviewers(saved(f"id,Title,Name,Year,Keywords\n{rows}")) == [
+        Reviewer("1", "Ada Byron", [], topics=["moss"]),
+        Reviewer("2", "Bo Lund", [], topics=["gears"]),
+    ]
+
+
+def test_a_title_beside_a_year_may_be_a_paper(saved):
+    [ada] = read_reviewers(saved("Name,Title,Year\nAda Byron,Student views of moss,2019\n"))
+    assert [(paper.title, paper.year) for paper in ada.papers] == [("Student views of moss", 2019)]

@@ -279,3 +279,9 @@ def test_nothing_is_written_if_one_import_cannot_be(imports, saved):
     saved("Email,Keywords\nada@mill.example,moss\n", "pc.csv")
     run(f"s.csv --reviewers pc.csv --out a.xlsx {imports}", status=2)
     assert sorted(path.name for path in Path().iterdir()) == ["pc.csv", "s.csv"]
+
+
+@pytest.mark.parametrize("row", ["Total,2", "Total,", ",Total: 2"])
+def test_a_row_of_totals_is_no_submission(row, saved):
+    result = match(saved(f"id,title\n1,Moss\n2,Count\n{row}\n"), THREE)
+    assert (list(result.reviewers), list(result.left_out.values())) == (["1", "2"], ["a total"])

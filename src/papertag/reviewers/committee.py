@@ -51,6 +51,7 @@ _COMMITTEE = TableKind(
     sheet="committee|reviewer|member|^pc$",
     other_sheet="(?<!down)load|quota",
     has_tracks=True,
+    lists_people=True,
     unwanted="submission",
     headerless=[_EASYCHAIR_REVIEWERS],
 )
@@ -148,7 +149,7 @@ def _read_committee(path: PathLike, options: ReadOptions) -> list[Reviewer]:
         counts = ", ".join(f"{role} ({count})" for role, count in roles.most_common(10))
         log.warning("%s: everyone in it counts as a reviewer, whatever the role: %s", path, counts)
     people = list(map(_merged, parts_by_id.values()))
-    # Such a row is often no person, but a total or a remark.
+    # Such a row is often no person, but a remark.
     if id_by_address and (others := [person.id for person in people if not person.email]):
         count, examples = format_count(len(others), "reviewer"), format_examples(others, 10)
         log.warning("%s: check the %s with no address: %s", path, count, examples)
@@ -263,8 +264,8 @@ def _from_json(record: dict[str, Any]) -> Reviewer:
 
 def _from_row(cells: Cells, kind: TableKind, spare_ids: Iterator[str]) -> Reviewer:
     # In a plain list of people, "Title" holds "Dr" or "Professor".
-    has_papers = not cells.keys().isdisjoint(["abstract", "year", "doi", "authors"]) or (
-        "title" in cells and kind is _PROFILES and "affiliation" not in cells
+    has_papers = not cells.keys().isdisjoint(["abstract", "doi", "authors"]) or (
+        "title" in cells and ("year" in cells or (kind is _PROFILES and "affiliation" not in cells))
     )
     address = address_in(cells)
     name = tables.full_name(cells) or written_name(cells.get("reviewer", ""))

@@ -51,6 +51,7 @@ _DECLARED = "pc_conflicts"  # HotCRP's key for the committee members whom the au
 _ABOUT_OTHERS = re.compile("review|chair|editor")  # in a heading
 # A folded status. A remark may follow, as in "Withdrawn by the authors".
 _NOT_UNDER_REVIEW = re.compile("(?:withdrawn|deleted|deskreject).*|draft|inprogress")
+_MADE_UP_ID = re.compile(r".*:\d+#[\da-f]+")
 _OUTER_BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*+\))*+)\)")
 
 
@@ -228,6 +229,8 @@ def declared_conflicts(submission: Paper) -> list[str]:
 
 def reason_to_leave_out(submission: Paper) -> str | None:
     """Such as "withdrawn", for a submission that needs no reviews."""
+    if _is_total(submission):
+        return "a total"
     for status in _cells(submission, "^(?:status|decision)$"):
         if _NOT_UNDER_REVIEW.fullmatch(fold_heading(status)):
             return status.lower()
@@ -236,6 +239,16 @@ def reason_to_leave_out(submission: Paper) -> str | None:
             if cell == "\u2714" or (fields.is_flag(cell) and fields.flag(cell, word)):
                 return word
     return None
+
+
+def _is_total(submission: Paper) -> bool:
+    """A row of totals has its label for an id or a title, and no other words."""
+    texts = [submission.id, submission.title or "", submission.abstract or ""]
+    if _MADE_UP_ID.fullmatch(submission.id):
+        del texts[0]
+    worded = [text for text in texts if any(map(str.isalpha, text))]
+    has_no_number = not submission.id.isdecimal()
+    return has_no_number and bool(worded) and all(map(tables.is_total, worded))
 
 
 def _cells(submission: Paper, heading_pattern: str) -> Iterator[str]:

@@ -94,6 +94,25 @@ _DECIDING_FIELDS = (
 _DASHES = ("-", "--", "\u2013", "\u2014")  # which people type for "nothing"
 _ROUND_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]000")
 _ONE_CELL = re.compile(r"[^,;\t]*+[,;\s]*+")
+_TOTAL = re.compile(
+    r"(?i)(?:(?:grand |sub-?)?totals?|sum|count|average|gesamt|summe|totaal|totale)"
+    r"(?: of)?(?: (?:reviewers|members|papers|submissions|reviews|load|max))?"
+    r"[\s:=(]*+(?:\d[\d.,]*+(?: \w+)?\)?)?"
+    r"|\d+ (?:reviewers|members|people|papers|submissions)(?: in total)?"
+)
+# A form of address or a post, such as "Prof. Dr.", "PhD student" or "Senior Lecturer in Botany".
+_RANK = (
+    r"(?:dr|doctor|prof|professor|mrs?|ms|mx|miss|sir|ph\.?d|lecturer|reader|fellow|student"
+    r"|post-?doc(?:toral)?|researcher|scientist|engineer|director|head|dean|chair)"
+)
+_BESIDE_RANK = (
+    r"(?:assoc|associate|asst|assistant|full|adjunct|visiting|emerit(?:us|a)|senior|junior|chief"
+    r"|principal|staff|research|software|data|doctoral|graduate|candidate|ing|med|rer|nat|habil)"
+)
+_PERSONAL_TITLE = re.compile(
+    rf"(?i)(?:{_BESIDE_RANK}[\s./-]++)*+{_RANK}(?:[\s./-]++(?:{_RANK}|{_BESIDE_RANK})\b)*+\.?"
+    r"(?: (?:of|in) .*)?"
+)
 _TOPIC_COLUMN = re.compile(r"(?i)topic:\s*(.+)")  # HotCRP's, with the interest as a number
 
 
@@ -117,6 +136,7 @@ class TableKind:
         sheet: A pattern of the names of its sheets, in a workbook that has several tables.
         other_sheet: A pattern of the names that match `sheet`, but are another table's.
         has_tracks: Whether sheets with the same header are parts of one table.
+        lists_people: Whether it may have a row of totals, and "Dr" under the heading "Title".
         unwanted: A field that shows a table to be of another kind.
         rule_fields: Optional fields whose rules would be lost under an unknown heading.
         headerless: The forms with no header.
@@ -130,6 +150,7 @@ class TableKind:
     sheet: str = ""
     other_sheet: str | None = None
     has_tracks: bool = False
+    lists_people: bool = False
     unwanted: str | None = None
     rule_fields: Sequence[str] = ()
     headerless: Sequence[Headerless] = ()
@@ -175,6 +196,10 @@ def add_rows(source: InputFile, kind: TableKind, add: Callable[[Cells], None]) -
         topic_columns = finder.topic_columns(table.header)
         for line, row in table.rows:
             if row == table.header or _is_spare_row(row, positions):
+                continue
+            if kind.lists_people and _is_total_row(row, positions):
+                filled = format_examples(filter(None, map(_text, row)))
+                log.warning("%s: passed over a row of totals: %s", input_name(source.path), filled)
                 continue
             is_empty = False
             try:
@@ -240,6 +265,11 @@ def marks_conflict(cell: str) -> bool:
     if cell in _DASHES or fold_heading(cell) in ("none", "noconflict"):
         return False
     return paper_cells.text(cell, "conflict") is not None
+
+
+def is_total(cell: str) -> bool:
+    """Whether a cell is the label of a row of totals, such as "Total" or "Sum: 40"."""
+    return _TOTAL.fullmatch(cell) is not None
 
 
 def plain_id(cell: str) -> str:
@@ -374,6 +404,8 @@ def _find_tables(source: InputFile, finder: _ColumnFinder) -> list[tuple[Table, 
         first_row = delimited.header_of(source, lambda row: len(list(filter(None, row))))
         tables = [Table(first_row.headings if first_row else [], is_guess=True)]
     chosen = _choose_sheets(source, tables, finder.kind)
+    if finder.kind.lists_people:  # whose titles are read twice
+        chosen = [replace(table, rows=list(table.rows)) for table in chosen]
     return [(table, _checked_positions(source, table, finder)) for table in chosen]
 
 
@@ -448,9 +480,20 @@ def _checked_positions(source: InputFile, table: Table, finder: _ColumnFinder) -
     for heading in chain.from_iterable(finder.chosen.values()):
         if fold_heading(heading) not in keys:
             log.warning("%s has no heading %r, which %s names.", name, heading, Option("columns"))
+    if kind.lists_people and "title" in positions and "title" not in finder.chosen:
+        column = positions["title"][0]
+        if _are_personal_titles([_text(row[column]) for _, row in table.rows]):
+            del positions["title"]
     topic_columns = (column for _, column in finder.topic_columns(header))
     _report_unread(name, header, chain(topic_columns, *positions.values()), kind, positions)
     return positions
+
+
+def _are_personal_titles(cells: list[str]) -> bool:
+    """No list has every post, so the known ones decide for their whole column."""
+    filled = list(filter(None, cells))
+    known = sum(_PERSONAL_TITLE.fullmatch(title) is not None for title in filled)
+    return known > 0 and known >= len(filled) / 4
 
 
 def _report_unread(
@@ -464,6 +507,14 @@ def _report_unread(
         log.warning(message, name, format_examples(unread, 10), " or ".join(absent))
     elif unread:
         log.info("%s: passed over the columns %s.", name, format_examples(unread, 10))
+
+
+def _is_total_row(row: list[Any], positions: _Positions) -> bool:
+    """It starts with such a word and names nobody, since "Sum" is a name and "Total" a company."""
+    if not is_total(next(filter(None, map(_text, row)), "")):
+        return False
+    names = (_text(row[column]) for field in PERSON for column in positions.get(field, ()))
+    return all(is_total(name) or not any(map(str.isalpha, name)) for name in names)
 
 
 def _is_spare_row(row: list[Any], positions: _Positions) -> bool:
