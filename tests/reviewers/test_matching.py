@@ -285,3 +285,51 @@ def test_nothing_is_written_if_one_import_cannot_be(imports, saved):
 def test_a_row_of_totals_is_no_submission(row, saved):
     result = match(saved(f"id,title\n1,Moss\n2,Count\n{row}\n"), THREE)
     assert (list(result.reviewers), list(result.left_out.values())) == (["1", "2"], ["a total"])
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Author 1,Email 1,Author 2,Email 2,Author 3", "Ada Byron,a@x.example,Bo Lund,,"),
+        ("Author #1 Name,Author #2 Name", '"Byron, Ada",Bo Lund <bo@x.example>'),
+        ("First name 1,Last name 1,First name 2,Last name 2", "Ada,Byron,Bo,Lund"),
+        ("First name,Last name,First name,Last name", "Ada,Byron,Bo,Lund"),
+        ("Author,Co-authors", "Tala Orvik,Ada Byron; Bo Lund"),
+        ("First author,2nd author", "Ada Byron (Mill),Bo Lund"),
+    ],
+)
+def test_authors_in_columns_of_their_own(header, row, saved):
+    result = match(saved(f"id,title,{header}\n1,Moss,{row}\n"), THREE)
+    assert list(causes(result)) == [("1", "Ada Byron"), ("1", "Bo Lund")]
+
+
+def test_numbered_columns_find_colleagues(saved):
+    committee = saved(
+        "Name,Email,Affiliation 1,Affiliation 2,Topic\nAda Byron,a@gmail.com,Fen Labs,Mill,moss\n"
+        "Bo Lund,b@roof.example,,,moss\nCai Wen,c@gmail.com,,,\nDev Rao,d@gmail.com,,,\n",
+        "pc.csv",
+    )
+    header = "Author 1,Email 1,Affiliation 1,Author 2,Email 2,Affiliation 2"
+    row = "Tala Orvik,,Mill,Cai Wen,w@roof.example,"
+    inside = match(saved(f"id,title,{header}\n1,Moss,{row}\n"), committee)
+    authors = saved(f"submission,{header}\n1,{row}\n")
+    beside = match([{"id": "1", "title": "Moss"}], committee, authors=authors)
+    assert causes(inside) == causes(beside)
+    assert [name for _, name in causes(inside)] == ["Ada Byron", "Bo Lund", "Cai Wen"]
+
+
+@pytest.mark.parametrize("name", ["Maria Jose Garcia Lopez <m@x.org>", "Garcia Lopez, Maria Jose"])
+def test_a_table_of_authors_keeps_whole_names(name, saved):
+    authors = saved(f'submission,name\n1,"{name}"\n')
+    people = [*THREE, Reviewer("4", "Maria Garcia Lopez")]
+    result = match([{"id": "1", "title": "Moss"}], people, authors=authors)
+    assert list(causes(result)) == [("1", "Maria Garcia Lopez")]
+
+
+def test_only_the_columns_that_are_not_read_are_called_unused(saved, caplog):
+    caplog.set_level("INFO", "papertag")
+    header = "#,title,Author 1,author emails,affiliations,status,Room"
+    match(saved(f"{header}\n1,Moss,Tala Orvik,t@x.example,Mill,submitted,B2\n"), THREE)
+    [summary] = [message for message in caplog.messages if message.startswith("Read 1 paper")]
+    assert "1 with authors" in summary
+    assert summary.endswith("Unused columns: 'Room'")

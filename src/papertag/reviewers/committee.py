@@ -47,7 +47,7 @@ _COMMITTEE = TableKind(
         *("id", "affiliation", "domains", "topics", "keywords", "role", "max"),
         *("title", "abstract", "year", "doi", "authors"),
     ],
-    numbered=["topics", "keywords"],
+    numbered=["topics", "keywords", "affiliation"],
     sheet="committee|reviewer|member|^pc$",
     other_sheet="(?<!down)load|quota",
     has_tracks=True,

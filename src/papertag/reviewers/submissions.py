@@ -8,19 +8,21 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Unpack
 
 from papertag.data import identifiers
 from papertag.data.corpus import Corpus, Paper, frame_of
 from papertag.errors import InputError, PapertagError, format_count, format_examples
-from papertag.io import fields, folders, json_records
+from papertag.io import fields, folders, formats, json_records
 from papertag.io.cleaning import clean_paper
 from papertag.io.inputs import PapersLike, as_corpus
 from papertag.io.papers import cells as paper_cells
-from papertag.io.reading import read_papers
+from papertag.io.papers import headings
+from papertag.io.reading import ReadSummary, read_papers, shard_papers
 from papertag.io.source import PaperOptions, PathLike, ReadOptions, check_input_path, open_source
 from papertag.io.tables import fold_heading
 from papertag.reviewers import openreview, tables
@@ -31,8 +33,9 @@ log = logging.getLogger(__name__)
 
 _AUTHORS = TableKind(
     "authors",
-    required=[["submission"], ["name", "first", "last", "email"]],
+    required=[["submission"], ["name", "author", "first", "last", "email"]],
     optional=["affiliation"],
+    numbered=["name", "author", "email", "affiliation"],
     sheet="author",
     has_tracks=True,
     rule_fields=["affiliation", "email"],
@@ -46,12 +49,33 @@ _TOPICS = TableKind(
     has_tracks=True,
     headerless=[Headerless({"submission": DIGITS, "topics": WORDS})],
 )
+_TABLE_FORMATS = ("CSV and TSV", "Excel and ODS")
 _NO_TOPIC = "<none>"  # HotCRP's
 _DECLARED = "pc_conflicts"  # HotCRP's key for the committee members whom the authors named
-_ABOUT_OTHERS = re.compile("review|chair|editor")  # in a heading
+# Patterns of the folded headings that are read from a submission's `extra`.
+_ADDRESSES = "mail"
+_AFFILIATIONS = r"affiliation|organi[sz]ation|institution|^(?:author\d*)?(?:university|company)\d*$"
+_AUTHOR_LISTS = "^(?:extra)?author(?:s|names)?$"
+_DOMAINS = "^(?:conflict)?domains$|^domainconflicts$"
+_CONFLICTS = "^(?:pc)?conflicts$"
+_STATUS = "^(?:status|decision)$"
+_FLAGS = ("deleted", "withdrawn")
+_ALL_READ = "|".join(
+    [_ADDRESSES, _AFFILIATIONS, _AUTHOR_LISTS, _DOMAINS, _CONFLICTS, _STATUS]
+    + [f"^{flag}$" for flag in _FLAGS]
+)
+_ABOUT_OTHERS = "review|chair|editor"
+# As in "Author 2", "Co-authors", "Author 2 last name" and "Last name 2".
+_AUTHOR_COLUMN = re.compile(
+    r"(?P<role>(?:co|corresponding|contact|presenting|lead|main|other|additional"
+    r"|first|second|third|fourth|fifth|last|\d+(?:st|nd|rd|th))?authors?)?(?P<before>\d*)"
+    r"(?:(?P<first>firstname|givenname)|(?P<last>lastname|familyname|surname)"
+    r"|(?P<name>(?:full)?names?))?(?P<after>\d*)"
+)
 # A folded status. A remark may follow, as in "Withdrawn by the authors".
 _NOT_UNDER_REVIEW = re.compile("(?:withdrawn|deleted|deskreject).*|draft|inprogress")
 _MADE_UP_ID = re.compile(r".*:\d+#[\da-f]+")
+_BRACKETED_EMAIL = re.compile(rf"[(<]?{EMAIL.pattern}[)>]?")
 _OUTER_BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*+\))*+)\)")
 
 
@@ -65,7 +89,7 @@ def as_submissions(
             submissions, encoding=options.encoding, columns=options.columns, labels=options.labels
         )
     else:
-        corpus = as_corpus(submissions)
+        corpus = _with_author_columns(as_corpus(submissions))
     if not len(corpus):
         raise PapertagError("there are no submissions")
     check_distinct(frame_of(corpus)["id"].to_list(), "submission")
@@ -91,9 +115,27 @@ def read_submissions(path: PathLike, **options: Unpack[PaperOptions]) -> Corpus:
             notes = (openreview.read_notes(file, read_options) for file in files)
             return Corpus(paper for papers in notes for paper in papers)
     if location and location.is_file():
-        return _read_hotcrp(location, read_options) or read_papers(location, **options)
+        corpus = _read_hotcrp(location, read_options) or _read_table(location, read_options)
+        return corpus or _with_author_columns(read_papers(location, **options))
     # A pipe can be read only once, so notes in it are recognised afterwards.
-    return Corpus(map(openreview.unwrap_note, read_papers(location or path, **options)))
+    papers = map(openreview.unwrap_note, read_papers(location or path, **options))
+    return _with_author_columns(papers)
+
+
+def _read_table(file: Path, options: ReadOptions) -> Corpus | None:
+    """None if the file is no table. The report counts the columns that only this module reads."""
+    with open_source(file, options) as source:
+        file_format = formats.recognise("papers", source)
+        if not file_format or file_format.name not in _TABLE_FORMATS:
+            return None
+        papers = _with_author_columns(shard_papers(file, options))
+        extra_headings = dict.fromkeys(heading for paper in papers for heading in paper.extra)
+        source.unused_columns = [heading for heading in extra_headings if not _is_read(heading)]
+        summary = ReadSummary()
+        corpus = Corpus(summary.counting(papers, source))
+    if len(corpus):
+        log.info("%s", summary)
+    return corpus
 
 
 def _read_hotcrp(file: Path, options: ReadOptions) -> Corpus | None:
@@ -175,22 +217,58 @@ def _add_rows(
     return [extend(paper, rows_by_key[loose_key(paper.id)]) for paper in papers]
 
 
+def _with_author_columns(papers: Iterable[Paper]) -> Corpus:
+    """The papers, with the authors in columns such as "Author 1" and "Author 2"."""
+    extended = []
+    for paper in papers:
+        rows: dict[str, Cells] = defaultdict(dict)
+        for heading, value in paper.extra.items():
+            if (column := _author_column(heading)) and isinstance(value, str):
+                author, field = column
+                while field in rows[author]:  # the heading is repeated for each author
+                    author += "+"
+                rows[author][field] = paper_cells.text(value, heading) or ""
+        extended.append(_with_authors(paper, list(rows.values())) if rows else paper)
+    return Corpus(extended)
+
+
+@lru_cache(maxsize=1024)
+def _author_column(heading: str) -> tuple[str, str] | None:
+    """Which author a column is about, and whether it has their "name", "first" or "last"."""
+    match = _AUTHOR_COLUMN.fullmatch(headings.group_key(heading))
+    if not match or headings.is_known(heading):
+        return None
+    number = match["before"] + match["after"]
+    field = "first" if match["first"] else "last" if match["last"] else "name"
+    if field == "name" and not (match["role"] or (match["name"] and number)):
+        return None
+    return (match["role"] or "author") + number, field
+
+
 def _with_authors(paper: Paper, rows: list[Cells]) -> Paper:
-    authors = filter(
-        None, (identifiers.written_author(name) for row in rows for name in _names_in(row))
-    )
+    names: list[str | None] = []
+    emails = [row.get("email") for row in rows]
+    affiliations = [row.get("affiliation") for row in rows]
+    for row in rows:
+        written = tables.full_name(row) or row.get("author", "")
+        emails += EMAIL.findall(written)
+        written = _BRACKETED_EMAIL.sub("", written).strip()
+        affiliations += _OUTER_BRACKETS.findall(written)
+        names += [written] if row.get("first") or row.get("last") else _names_in(written)
+    authors = filter(None, map(identifiers.written_author, names))
     extra = dict(paper.extra)
-    for key, field in (("author_emails", "email"), ("author_affiliations", "affiliation")):
+    for key, added in (("author_emails", emails), ("author_affiliations", affiliations)):
         earlier = paper_cells.parts(extra.get(key), key)
-        if values := fields.distinct([*earlier, *(row.get(field) for row in rows)]):
+        if values := fields.distinct([*earlier, *added]):
             extra[key] = values
     return replace(paper, authors=list(dict.fromkeys([*paper.authors, *authors])), extra=extra)
 
 
-def _names_in(row: Cells) -> list[str]:
-    """A column of whole names may list several authors in one cell."""
-    name = tables.full_name(row)
-    return people_in(name) if name == row.get("name") else [name]
+def _names_in(cell: str) -> list[str | None]:
+    """A cell may list several authors. "Garcia Lopez, Maria Jose" counts as one and as two."""
+    names = paper_cells.author_names(cell)
+    may_be_one = len(names) == 2 and _OUTER_BRACKETS.sub("", cell).count(",") == 1
+    return [*names, cell] if may_be_one and not re.search("[;\n]", cell) else names
 
 
 def _with_topics(paper: Paper, rows: list[Cells]) -> Paper:
@@ -202,27 +280,25 @@ def _with_topics(paper: Paper, rows: list[Cells]) -> Paper:
 
 
 def author_addresses(submission: Paper) -> list[str]:
-    return [address for cell in _cells(submission, "mail") for address in EMAIL.findall(cell)]
+    return [address for cell in _cells(submission, _ADDRESSES) for address in EMAIL.findall(cell)]
 
 
 def author_affiliations(submission: Paper) -> list[str]:
     """From a column of their own, and from authors written as "Ada Byron (Engine Works)"."""
-    names = _cells(submission, "^(?:extra)?author(?:s|names)?$")
+    names = _cells(submission, _AUTHOR_LISTS)
     in_brackets = [found for cell in names for found in _OUTER_BRACKETS.findall(cell)]
-    return [*_cells(submission, "affiliation|organi[sz]ation|institution"), *in_brackets]
+    return [*_cells(submission, _AFFILIATIONS), *in_brackets]
 
 
 def conflict_domains(submission: Paper) -> list[str]:
     """The e-mail domains that the authors named as conflicts, as CMT lets them."""
-    cells = _cells(submission, "^(?:conflict)?domains$|^domainconflicts$")
+    cells = _cells(submission, _DOMAINS)
     return [domain for cell in cells for domain in tables.words_in(cell)]
 
 
 def declared_conflicts(submission: Paper) -> list[str]:
     """The addresses or names of the committee members whom the authors named as conflicts."""
-    people = (
-        person for cell in _cells(submission, "^(?:pc)?conflicts$") for person in people_in(cell)
-    )
+    people = (person for cell in _cells(submission, _CONFLICTS) for person in people_in(cell))
     # A number may be a count of the conflicts, and not a reviewer's id.
     return [person for person in people if not person.isdecimal()]
 
@@ -231,10 +307,10 @@ def reason_to_leave_out(submission: Paper) -> str | None:
     """Such as "withdrawn", for a submission that needs no reviews."""
     if _is_total(submission):
         return "a total"
-    for status in _cells(submission, "^(?:status|decision)$"):
+    for status in _cells(submission, _STATUS):
         if _NOT_UNDER_REVIEW.fullmatch(fold_heading(status)):
             return status.lower()
-    for word in ("deleted", "withdrawn"):
+    for word in _FLAGS:
         for cell in _cells(submission, f"^{word}$"):
             if cell == "\u2714" or (fields.is_flag(cell) and fields.flag(cell, word)):
                 return word
@@ -253,6 +329,16 @@ def _is_total(submission: Paper) -> bool:
 
 def _cells(submission: Paper, heading_pattern: str) -> Iterator[str]:
     for heading, value in submission.extra.items():
-        key = fold_heading(heading)
-        if re.search(heading_pattern, key) and not _ABOUT_OTHERS.search(key):
+        if _has_pattern(heading, heading_pattern):
             yield from map(str, value if isinstance(value, list) else [value])
+
+
+def _has_pattern(heading: str, pattern: str) -> bool:
+    key = fold_heading(heading)
+    return bool(re.search(pattern, key)) and not re.search(_ABOUT_OTHERS, key)
+
+
+def _is_read(heading: str) -> bool:
+    if headings.is_known(heading) or _author_column(heading):
+        return True
+    return _has_pattern(heading, _ALL_READ)

@@ -75,6 +75,7 @@ _HEADINGS = {
     "year": "year, publication year",
     "doi": "doi",
     "authors": "authors, author names",
+    "author": "author, authors, author names",
     "bid": "bid, preference, pref, bid value, reviewer bid",
     "conflict": "conflict, conflicts, coi",
     "cause": "cause, conflict type, reason, why, note, comment",
