@@ -258,3 +258,20 @@ def test_a_failed_formula_is_no_empty_cell(table, field, error, saved, workbook)
     for path in (workbook({"Sheet": rows}), saved("\n".join(map(",".join, rows)))):
         with pytest.raises(PapertagError, match=f"line 2.*{field} holds the spreadsheet error"):
             read(**{table: path})
+
+
+@pytest.mark.parametrize("heading", ["reviewer", "name"])
+def test_one_address_does_not_hide_a_second_name(heading, saved):
+    text = f"submission,{heading},email\n7,Ada Byron; Jürgen Müller,ada@mill.example\n"
+    assert list(read(conflicts=saved(text)).conflicts) == [("7", "1"), ("7", "2")]
+
+
+def test_a_sheet_is_not_passed_over_for_the_end_of_a_word(workbook):
+    header = ["submission", "reviewer"]
+    sheets = {"May assignments": [header, [7, 1]], "Jun assignments": [header, [8, 2]]}
+    assert read(forced=workbook(sheets)).forced == {("7", "1"), ("8", "2")}
+
+
+def test_scores_may_have_more_columns_about_a_pair(saved):
+    scores = read_scores(saved("paper number,paper,member,reviewer,score\n1,p,yes,ada,0.5\n"))
+    assert (scores.submissions, scores.reviewers) == (["p"], ["ada"])

@@ -333,3 +333,24 @@ def test_only_the_columns_that_are_not_read_are_called_unused(saved, caplog):
     [summary] = [message for message in caplog.messages if message.startswith("Read 1 paper")]
     assert "1 with authors" in summary
     assert summary.endswith("Unused columns: 'Room'")
+
+
+def test_ids_that_differ_only_in_zeros_stay_apart(saved):
+    committee = saved(
+        "id,name,topic\n007,Ada Byron,moss\n7,Bo Lund,moss\n8,Cai Wen,moss\n", "pc.csv"
+    )
+    papers = saved("id,title,status\n007,Moss,\n7,Fern,\n9,Bog,\n09,Old,withdrawn\n", "s.csv")
+    authors = saved("submission,name\n007,Ada Byron\n#7,Bo Lund\n", "authors.csv")
+    conflicts = saved("submission,reviewer\n#007,#7\n09,8\n")
+    result = match(papers, committee, authors=authors, conflicts=conflicts)
+    assert set(causes(result)) == {("007", "Ada Byron"), ("007", "Bo Lund"), ("7", "Bo Lund")}
+    with pytest.raises(PapertagError, match=r"line 2.*'07' may be any of the submissions"):
+        match(papers, committee, conflicts=saved("submission,reviewer\n07,8\n"))
+
+
+def test_a_number_with_a_thousands_comma_is_one_submission(saved):
+    papers = [{"id": key, "title": "Moss"} for key in ("1", "2", "1002", "234", "1234")]
+    result = match(papers, THREE, conflicts=saved('submission,reviewer\n"1,002",1\n'))
+    assert list(causes(result)) == [("1002", "Ada Byron")]
+    with pytest.raises(PapertagError, match=r"line 2.*Write 1234 or 1; 234"):
+        match(papers, THREE, conflicts=saved('submission,reviewer\n"1,234",1\n'))

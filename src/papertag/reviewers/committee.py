@@ -28,7 +28,7 @@ from papertag.reviewers.people import (
     ReviewerLookup,
     address_in,
     check_distinct,
-    loose_key,
+    id_key,
     share_a_word,
     written_name,
     written_reviewer,
@@ -49,7 +49,7 @@ _COMMITTEE = TableKind(
     ],
     numbered=["topics", "keywords", "affiliation"],
     sheet="committee|reviewer|member|^pc$",
-    other_sheet="(?<!down)load|quota",
+    other_sheet="(?<!down)(?<!up)load|quota",
     has_tracks=True,
     lists_people=True,
     unwanted="submission",
@@ -131,7 +131,7 @@ def _read_committee(path: PathLike, options: ReadOptions) -> list[Reviewer]:
 
     def add(part: Reviewer, cells: Cells) -> None:
         # Tables may spell an address in any letter case. JSON's ids are exact.
-        key = loose_key(part.id) if cells else part.id
+        key = id_key(part.id) if cells else part.id
         if key in parts_by_id and not cells:
             raise PapertagError(f"the reviewer {part.id!r} is listed twice")
         if key in parts_by_id:

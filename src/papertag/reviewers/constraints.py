@@ -18,7 +18,7 @@ from papertag.io.source import PathLike, ReadOptions
 from papertag.io.tables import fold_heading
 from papertag.reviewers import tables
 from papertag.reviewers.pairs import Pair
-from papertag.reviewers.people import Reviewer, ReviewerLookup, loose_key, written_reviewer
+from papertag.reviewers.people import Reviewer, ReviewerLookup, SubmissionLookup, written_reviewer
 from papertag.reviewers.rules import Load
 from papertag.reviewers.tables import (
     ADDRESS,
@@ -55,6 +55,7 @@ _WITH_EXPERTISE = re.compile(r"(?i)(?<=\d)[xyz]$")  # HotCRP's "10X"
 _REVIEW_ACTION = re.compile(r"(?:primary|secondary|pc|optional)(?:review)?|review")
 
 _BETWEEN_SUBMISSIONS = re.compile(r"\s*[,;\n]\s*")
+_GROUPED_THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+")
 
 _PAIR = [["submission"], PERSON]
 _BY_ADDRESS = Headerless({"submission": ANY, "email": ADDRESS})
@@ -97,7 +98,7 @@ _FORCED = TableKind(
     optional=["action", "title"],
     numbered=["reviewer"],
     sheet="force|assign",
-    other_sheet="conflict|forbid|never|(?:no|not|n.t|un).?assign",
+    other_sheet="conflict|forbid|never|(?:not|n.t|(?<![a-z])(?:no|un)).?assign",
     headerless=[_easychair_pairs("assignment"), _BY_ADDRESS],
 )
 _IGNORED = replace(
@@ -135,7 +136,8 @@ class Constraints:
     """The rules and wishes for some submissions and reviewers.
 
     With `is_strict`, a file is refused if none of its rows takes part. It is surely misread,
-    and the assignment would look fine without it.
+    and the assignment would look fine without it. `left_out` has the ids of the submissions that
+    take no part, so that their rows do not count for others with like ids.
 
     Attributes:
         conflicts: The pairs that were listed as conflicts, each with a cause.
@@ -154,6 +156,7 @@ class Constraints:
         reviewers: Sequence[Reviewer],
         options: ReadOptions,
         is_strict: bool = False,
+        left_out: Iterable[str] = (),
     ) -> None:
         self.conflicts: dict[Pair, str] = {}
         self.ignored: set[Pair] = set()
@@ -169,7 +172,7 @@ class Constraints:
         self._is_strict = is_strict
         self._lookup = ReviewerLookup(reviewers)
         self._submissions = set(submissions)
-        self._submission_by_key = {loose_key(key): key for key in sorted(self._submissions)}
+        self._submission_lookup = SubmissionLookup([*self._submissions, *left_out])
         self._unknown: dict[str, dict[str, None]] = defaultdict(dict)  # by noun
         self._known_rows = self._unknown_rows = 0
 
@@ -241,15 +244,25 @@ class Constraints:
 
     def _split(self, cells: Cells) -> list[Cells]:
         """A row for each pair, since a cell may list several submissions or reviewers."""
-        written = cells.get("submission", "")
-        submissions = [written]
-        if _BETWEEN_SUBMISSIONS.search(written) and not self._find_submission(written):
-            submissions = list(filter(None, _BETWEEN_SUBMISSIONS.split(written))) or [written]
+        submissions = self._submissions_in(cells.get("submission", ""))
         shared = {field: cell for field, cell in cells.items() if field not in PERSON}
         return [
             shared | person | {"submission": submission}
             for submission, person in product(submissions, self._lookup.split(cells))
         ]
+
+    def _submissions_in(self, written: str) -> list[str]:
+        find = self._submission_lookup.find
+        if not _BETWEEN_SUBMISSIONS.search(written) or find(written):
+            return [written]
+        parts = list(filter(None, _BETWEEN_SUBMISSIONS.split(written))) or [written]
+        number = "".join(parts)
+        if not (_GROUPED_THOUSANDS.fullmatch(written) and find(number)):
+            return parts
+        if all(find(part) == part for part in parts):
+            advice = f"Write {number} or {'; '.join(parts)}"
+            raise PapertagError(f"{written!r} may be one submission or several. {advice}")
+        return [number]
 
     # One row of each kind
 
@@ -341,15 +354,12 @@ class Constraints:
         return found
 
     def _submission(self, cells: Cells) -> str | None:
-        found = self._find_submission(cells["submission"])
-        if not found:
-            self._unknown["submission"][cells["submission"]] = None
-        return found
-
-    def _find_submission(self, written: str) -> str | None:
-        if written in self._submissions:
-            return written
-        return self._submission_by_key.get(loose_key(written))
+        written = cells["submission"]
+        found = written if written in self._submissions else self._submission_lookup.find(written)
+        if found in self._submissions:
+            return found
+        self._unknown["submission"][written] = None
+        return None
 
     def _reviewer(self, cells: Cells) -> str | None:
         found = self._lookup.find(cells)

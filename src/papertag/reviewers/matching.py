@@ -203,7 +203,9 @@ def match_reviewers(
     people = as_reviewers(reviewers, options, profiles)
     check_size(len(papers), len(people))
     _describe(papers, people)
-    constraints = Constraints((paper.id for paper in papers), people, options, is_strict=True)
+    constraints = Constraints(
+        (paper.id for paper in papers), people, options, is_strict=True, left_out=left_out
+    )
     constraints.read(
         bids=bids,
         conflicts=conflicts,

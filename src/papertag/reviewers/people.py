@@ -133,9 +133,10 @@ class ReviewerLookup:
 
     def split(self, cells: Cells) -> list[Cells]:
         """A row for each person, if the row's cell for the reviewer lists several."""
-        written = cells.get("reviewer", "")
-        if "\n" not in written:  # else it may join the columns "Reviewer" and "Reviewer 2"
-            written = cells.get("email") or written or cells.get("name", "")
+        written, address = cells.get("reviewer") or cells.get("name", ""), cells.get("email", "")
+        # Addresses are surer than names, unless some of the people have none beside them.
+        if address and len(paper_cells.parts(written, "reviewer")) <= len(EMAIL.findall(address)):
+            written = address
         if not _LIST_SEPARATOR.search(written) or self._is_one_person(written):
             return [cells]
         people: list[str] = []
@@ -172,7 +173,32 @@ class ReviewerLookup:
     def _find_by_key(self, written: str) -> str | None:
         if written in self._by_id:
             return written
-        return _only(self._ids_by_key.get(loose_key(written), set()), written)
+        alike = self._ids_by_key.get(loose_key(written), set())
+        return _only(
+            {found for found in alike if id_key(found) == id_key(written)} or alike, written
+        )
+
+
+class SubmissionLookup:
+    """Finds a submission's id by what a table has for it."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._ids_by_key: dict[str, list[str]] = defaultdict(list)
+        for submission in ids:
+            self._ids_by_key[loose_key(submission)].append(submission)
+
+    def find(self, written: str) -> str | None:
+        """None for an unknown one. If several may be meant, it is an error."""
+        alike = self._ids_by_key.get(loose_key(written), [])
+        if written in alike:
+            return written
+        ids = [found for found in alike if id_key(found) == id_key(written)] or alike
+        if len(ids) > 1:
+            raise PapertagError(
+                f"{written!r} may be any of the submissions {format_examples(sorted(ids))}. "
+                "Write the id exactly"
+            )
+        return next(iter(ids), None)
 
 
 def address_in(cells: Cells) -> str | None:
@@ -208,9 +234,14 @@ def written_reviewer(cells: Cells) -> str:
     return plain_id(cells.get("reviewer", "")) or cells.get("email") or full_name(cells)
 
 
+def id_key(written_id: str) -> str:
+    """An id without the differences that typing makes. "007" and "7" may be two ids."""
+    return plain_id(unicodedata.normalize("NFKC", str(written_id))).casefold().rstrip(".")
+
+
 def loose_key(written_id: str) -> str:
-    """An id without the differences that typing and spreadsheets make."""
-    key = plain_id(unicodedata.normalize("NFKC", str(written_id))).casefold().rstrip(".")
+    """As `id_key`, but also without the leading zeros that a spreadsheet drops."""
+    key = id_key(written_id)
     return (key.lstrip("0") or "0") if key.isdecimal() else key
 
 

@@ -4,7 +4,9 @@ There may be many millions of pairs, so a file is read in blocks, by polars.
 """
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,7 @@ from papertag.reviewers.tables import Cells, known_keys, marks_conflict, number_
 ScoresLike = PairScores | Mapping[str, Mapping[str, float]] | PathLike
 
 _BLOCK_SIZE = 8_000_000  # characters
+_USUAL_ID_HEADING = re.compile("(?:submission|paper|reviewer)(?:id)?")
 _COLUMN_BY_HEADING = {
     **{key: name for name in ("submission", "reviewer", "conflict") for key in known_keys(name)},
     "affinity": "score",
@@ -111,6 +114,13 @@ def _layout_by_header(
         return None
     header, separator, header_lines = found
     columns = [_column_of(heading) for heading in header]
+    # Beside "submission", a column such as "paper number" only says more about it.
+    is_usual = [_USUAL_ID_HEADING.fullmatch(fold_heading(heading)) for heading in header]
+    settled = set(compress(columns, is_usual))
+    columns = [
+        name if usual or name not in settled else ""
+        for name, usual in zip(columns, is_usual, strict=True)
+    ]
     for name in names:
         if columns.count(name) > 1:
             raise source.error(f"more than one column stands for {name!r}", header_lines)

@@ -26,7 +26,7 @@ from papertag.io.reading import ReadSummary, read_papers, shard_papers
 from papertag.io.source import PaperOptions, PathLike, ReadOptions, check_input_path, open_source
 from papertag.io.tables import fold_heading
 from papertag.reviewers import openreview, tables
-from papertag.reviewers.people import EMAIL, check_distinct, loose_key, people_in
+from papertag.reviewers.people import EMAIL, SubmissionLookup, check_distinct, people_in
 from papertag.reviewers.tables import DIGITS, WORDS, Cells, Headerless, TableKind
 
 log = logging.getLogger(__name__)
@@ -200,21 +200,26 @@ def _add_rows(
     options: ReadOptions,
     extend: Callable[[Paper, list[Cells]], Paper],
 ) -> list[Paper]:
-    rows_by_key: dict[str, list[Cells]] = defaultdict(list)
-    tables.read_rows(
-        path, kind, options, lambda cells: rows_by_key[loose_key(cells["submission"])].append(cells)
-    )
-    known = {loose_key(paper.id) for paper in papers}
-    unknown = [key for key in rows_by_key if key not in known]
+    lookup = SubmissionLookup(paper.id for paper in papers)
+    rows_by_id: dict[str, list[Cells]] = defaultdict(list)
+    unknown: dict[str, None] = {}
+
+    def add(cells: Cells) -> None:
+        if found := lookup.find(cells["submission"]):
+            rows_by_id[found].append(cells)
+        else:
+            unknown[cells["submission"]] = None
+
+    tables.read_rows(path, kind, options, add)
     examples = format_examples(unknown, 10)
-    if len(unknown) == len(rows_by_key):
+    if not rows_by_id:
         ids = format_examples(paper.id for paper in papers)
         cause = f"it names none of the submissions, such as {ids}. It has {examples or 'no rows'}"
         raise InputError(path, cause)
     if unknown:
         count = format_count(len(unknown), "unknown submission")
         log.warning("%s: passed over %s: %s", path, count, examples)
-    return [extend(paper, rows_by_key[loose_key(paper.id)]) for paper in papers]
+    return [extend(paper, rows_by_id[paper.id]) for paper in papers]
 
 
 def _with_author_columns(papers: Iterable[Paper]) -> Corpus:
