@@ -38,8 +38,8 @@ _NOTES = re.compile(
 _MAX_BRACKET_DEPTH = 3
 # In these letter cases only, since "DR" and "MS" are initials.
 _HONORIFICS = re.compile(
-    r"(?:(?:Prof|Professor|Dr|Mr|Mrs|Ms|Sir|Rev|Dipl|Assoc|Univ)(?:\.[ -]*+| ++)"
-    r"(?:(?:Ing|med|phil|rer|nat|habil)\. *+)*+|(?:PROF|prof|dr)\. *+)++"
+    r"(?:(?:Prof|Professor|Dr|Mr|Mrs|Ms|Mx|Sir|Rev|Dipl|Assoc|Asst|Univ)(?:\.[ -]*+| ++)"
+    r"(?:(?:Ing|med|phil|rer|nat|habil)\. *+|(?<=-)Ing ++)*+|(?:PROF|prof|dr)\. *+)++"
 )
 _DEGREES = frozenset({"PhD", "Ph.D", "DPhil", "MSc", "M.Sc", "BSc", "B.Sc", "PharmD", "Esq"})
 _DEGREES_OR_INITIALS = frozenset({"MD", "M.D.", "MPH", "MS", "MA", "MBA", "RN", "DDS", "DVM"})

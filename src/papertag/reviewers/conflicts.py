@@ -28,11 +28,8 @@ AUTHOR, DECLARED, COAUTHOR, COLLEAGUE = "author", "declared", "coauthor", "colle
 
 _USUAL_COLLEAGUES = 0.25  # of all pairs. With more, the conference is likely one institution's.
 _OPENREVIEW_ID = re.compile(r"~(\D+)\d+")
-# Letter case tells the title "Dr" from the initials in "Smith DR".
-_TITLES = re.compile(
-    r"(?:^|(?<=,))\s*(?:(?:Dr(?:\.-Ing)?|Prof|Professor|Assoc|Asst|Mrs?|Ms|Mx|Sir)[.\s]+)+"
-    r"|,?\s+(?:Ph\.?D|D\.?Phil|M\.?Sc)\b\.?"
-)
+# `written_author` leaves out a degree only at the very end of a name.
+_DEGREE = re.compile(r",?\s+(?:Ph\.?D|D\.?Phil|M\.?Sc)\b\.?")
 
 
 class Conflict(NamedTuple):
@@ -200,7 +197,7 @@ class _PersonIndex:
 
 @lru_cache(maxsize=2**18)
 def _person(entity: Entity) -> _Person:
-    name = _TITLES.sub("", entity.name or entity.id)
+    name = _DEGREE.sub("", entity.name or entity.id)
     if profile := _OPENREVIEW_ID.fullmatch(name):
         name = profile[1].replace("_", " ")
     # An id such as "r17" or an address is no name, but a lone family name is one.
