@@ -29,12 +29,13 @@ from papertag.reviewers.conflicts import (
 from papertag.reviewers.constraints import Constraints, PairsLike
 from papertag.reviewers.fairness import fairest, worst_mean_bound
 from papertag.reviewers.flows import FORBIDDEN, Problem, best_total, whole_numbers
+from papertag.reviewers.layouts import Columns
 from papertag.reviewers.pairs import Pair, PairScores, write_pairs
 from papertag.reviewers.people import Reviewer, loose_key
 from papertag.reviewers.rules import Load, Rules, feasible_pairs, lowest_max_load
 from papertag.reviewers.score_reading import ScoresLike, as_pair_scores
 from papertag.reviewers.submissions import as_submissions
-from papertag.reviewers.tables import Columns, output_target, table_options
+from papertag.reviewers.tables import output_target, table_options
 
 log = logging.getLogger(__name__)
 

@@ -23,6 +23,16 @@ from papertag.io.papers import cells as paper_cells
 from papertag.io.papers import jsonl
 from papertag.io.source import PathLike, ReadOptions, check_input_path, input_name, open_source
 from papertag.reviewers import openreview, tables
+from papertag.reviewers.cells import (
+    PERSON,
+    Cells,
+    full_name,
+    parse_count,
+    plain_id,
+    topics_in,
+    words_in,
+)
+from papertag.reviewers.layouts import ADDRESS, ANY, DIGITS, WORDS, Columns, Headerless, TableKind
 from papertag.reviewers.people import (
     Reviewer,
     ReviewerLookup,
@@ -33,7 +43,6 @@ from papertag.reviewers.people import (
     written_name,
     written_reviewer,
 )
-from papertag.reviewers.tables import ADDRESS, ANY, DIGITS, WORDS, Cells, Headerless, TableKind
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +51,7 @@ Paths = PathLike | Iterable[PathLike]
 _EASYCHAIR_REVIEWERS = Headerless({"reviewer": DIGITS, "name": ANY, "email": ADDRESS, "role": ANY})
 _COMMITTEE = TableKind(
     "reviewers",
-    required=[[*tables.PERSON, "orcid", "openalex"]],
+    required=[[*PERSON, "orcid", "openalex"]],
     optional=[
         *("id", "affiliation", "domains", "topics", "keywords", "role", "max"),
         *("title", "abstract", "year", "doi", "authors"),
@@ -71,7 +80,7 @@ def read_reviewers(
     path: PathLike,
     *,
     profiles: Paths = (),
-    columns: tables.Columns | None = None,
+    columns: Columns | None = None,
     encoding: str | None = None,
 ) -> list[Reviewer]:
     r"""Read a committee, with its past papers and its topics.
@@ -258,7 +267,7 @@ def _from_json(record: dict[str, Any]) -> Reviewer:
     details: dict[str, Any] = {key: fields.text(record.get(key), key) for key in _TEXT_KEYS}
     details |= {key: fields.texts(record.get(key), key) for key in _LIST_KEYS}
     if max_load := fields.text(record.get("max_load"), "max_load"):
-        details["max_load"] = tables.parse_count(max_load, "max_load")
+        details["max_load"] = parse_count(max_load, "max_load")
     return Reviewer(reviewer_id, papers=papers, **details)
 
 
@@ -268,10 +277,10 @@ def _from_row(cells: Cells, kind: TableKind, spare_ids: Iterator[str]) -> Review
         "title" in cells and ("year" in cells or (kind is _PROFILES and "affiliation" not in cells))
     )
     address = address_in(cells)
-    name = tables.full_name(cells) or written_name(cells.get("reviewer", ""))
-    own_id = "" if has_papers or kind is _PROFILES else tables.plain_id(cells.get("id", ""))
+    name = full_name(cells) or written_name(cells.get("reviewer", ""))
+    own_id = "" if has_papers or kind is _PROFILES else plain_id(cells.get("id", ""))
     cells = cells | {"email": cells.get("email") or address or ""}
-    openalex = tables.words_in(cells.get("openalex", ""))
+    openalex = words_in(cells.get("openalex", ""))
     if fields.flag(cells.get("chosen"), "chosen"):
         openalex.append(cells.get("candidate", ""))
     papers = _papers_in(cells, spare_ids) if has_papers else []
@@ -279,13 +288,13 @@ def _from_row(cells: Cells, kind: TableKind, spare_ids: Iterator[str]) -> Review
         own_id or written_reviewer(cells) or cells.get("orcid") or cells["openalex"],
         name,
         papers,
-        topics=tables.topics_in(cells | {"keywords": ""} if papers else cells),
+        topics=topics_in(cells | {"keywords": ""} if papers else cells),
         email=cells["email"],
         affiliation=cells.get("affiliation") or None,
-        domains=tables.words_in(cells.get("domains", "")),
+        domains=words_in(cells.get("domains", "")),
         orcid=cells.get("orcid"),
         openalex=openalex,
-        max_load=tables.parse_count(cells["max"], "max") if cells.get("max") else None,
+        max_load=parse_count(cells["max"], "max") if cells.get("max") else None,
     )
     return replace(reviewer, id=address) if address and "@" in reviewer.id else reviewer
 
@@ -304,6 +313,6 @@ def _papers_in(cells: Cells, spare_ids: Iterator[str]) -> list[Paper]:
         doi=doi,
         year=fields.year(cells.get("year"), "year"),
         authors=list(filter(None, authors)),
-        keywords=tables.topics_in(cells | {"topics": ""}),
+        keywords=topics_in(cells | {"topics": ""}),
     )
     return [clean_paper(paper)]

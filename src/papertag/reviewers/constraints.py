@@ -14,23 +14,15 @@ from itertools import product
 from typing import NamedTuple, TypeVar
 
 from papertag.errors import Option, PapertagError, format_count, format_examples
+from papertag.io import fields
 from papertag.io.source import PathLike, ReadOptions
 from papertag.io.tables import fold_heading
 from papertag.reviewers import tables
+from papertag.reviewers.cells import PERSON, Cells, marks_conflict, parse_count, parse_number
+from papertag.reviewers.layouts import ADDRESS, ANY, DIGITS, NUMBER, WORDS, Headerless, TableKind
 from papertag.reviewers.pairs import Pair
 from papertag.reviewers.people import Reviewer, ReviewerLookup, SubmissionLookup, written_reviewer
 from papertag.reviewers.rules import Load
-from papertag.reviewers.tables import (
-    ADDRESS,
-    ANY,
-    DIGITS,
-    NUMBER,
-    PERSON,
-    WORDS,
-    Cells,
-    Headerless,
-    TableKind,
-)
 
 log = logging.getLogger(__name__)
 
@@ -270,7 +262,7 @@ class Constraints:
         if "bid" not in cells:
             advice = Option("columns", {"bids.bid": "HEADING"})
             raise PapertagError("the table needs a column bid. Name it with ", advice)
-        is_conflict = tables.marks_conflict(cells.get("conflict", ""))
+        is_conflict = marks_conflict(cells.get("conflict", ""))
         bid = None if is_conflict else _parse_bid(cells["bid"])
         if not (pair := self._pair(cells)):
             return
@@ -294,7 +286,7 @@ class Constraints:
                 "the cell for conflict is empty. Write yes or no, or delete that column if each "
                 "row is a conflict"
             )
-        constraint = tables.parse_number(cells.get("constraint") or "-1", "constraint")
+        constraint = parse_number(cells.get("constraint") or "-1", "constraint")
         if constraint not in (-1, 0, 1):
             raise PapertagError(
                 "the constraint must be -1 (a conflict), 0 (none) or 1 (forced), "
@@ -302,7 +294,7 @@ class Constraints:
             )
         if constraint == 1:
             return self._add_forced(cells)
-        is_conflict = constraint and tables.marks_conflict(cells.get("conflict", "yes"))
+        is_conflict = constraint and marks_conflict(cells.get("conflict", "yes"))
         if is_conflict and (pair := self._pair(cells)):
             cause = f" ({cells['cause']})" if cells.get("cause") else ""
             self.conflicts.setdefault(pair, f"is listed as a conflict{cause}")
@@ -326,15 +318,15 @@ class Constraints:
     def _add_load(self, cells: Cells) -> None:
         if "min" not in cells and "max" not in cells:
             raise PapertagError("the table needs a column max, a column min, or both")
-        min_load = tables.parse_count(cells["min"], "min") if cells.get("min") else None
-        max_load = tables.parse_count(cells["max"], "max") if cells.get("max") else None
+        min_load = parse_count(cells["min"], "min") if cells.get("min") else None
+        max_load = parse_count(cells["max"], "max") if cells.get("max") else None
         if min_load and max_load is not None and min_load > max_load:
             raise PapertagError(f"the min of {min_load} is above the max of {max_load}")
         if reviewer := self._counted(self._reviewer(cells)):
             _set_once(self.loads, reviewer, (min_load, max_load))
 
     def _add_demand(self, cells: Cells) -> None:
-        reviews = tables.parse_count(cells["reviews"], "reviews") if cells["reviews"] else None
+        reviews = parse_count(cells["reviews"], "reviews") if cells["reviews"] else None
         submission = self._counted(self._submission(cells))
         if submission and reviews is not None:
             _set_once(self.demands, submission, reviews)
@@ -384,7 +376,7 @@ class Constraints:
 
 def _parse_bid(written: str) -> Bid | None:
     """None for a conflict."""
-    value = tables.number_in(_WITH_EXPERTISE.sub("", written))
+    value = fields.number_in(_WITH_EXPERTISE.sub("", written))
     if value is not None:
         return None if value <= _CONFLICT_PREFERENCE else Bid(written, value, is_number=True)
     word = fold_heading(_NUMBERED_WORD.sub("", written) or "no bid")

@@ -27,6 +27,7 @@ from papertag.reviewers.assignment import (
 from papertag.reviewers.committee import Paths, as_reviewers
 from papertag.reviewers.conflicts import DEFAULT_COAUTHOR_YEARS, checked_conflicts
 from papertag.reviewers.constraints import Constraints, PairsLike
+from papertag.reviewers.layouts import Columns
 from papertag.reviewers.pairs import DECIMALS, PairScores, check_size
 from papertag.reviewers.people import Reviewer
 from papertag.reviewers.rules import Load
@@ -40,7 +41,7 @@ from papertag.reviewers.submissions import (
     reason_to_leave_out,
 )
 from papertag.reviewers.systems import SYSTEMS, encode_import
-from papertag.reviewers.tables import Columns, output_target, table_options
+from papertag.reviewers.tables import output_target, table_options
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from papertag.data.corpus import Paper
 from papertag.errors import PapertagError, format_examples
 from papertag.io.inputs import PapersLike, as_papers
 from papertag.io.papers import cells as paper_cells
-from papertag.reviewers.tables import Cells, full_name, plain_id
+from papertag.reviewers.cells import Cells, full_name, plain_id
 
 EMAIL = re.compile(r"(?<![\w.+'-])[\w.+'-]+@[\w-]+(?:\.[\w-]+)+")
 

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from papertag.errors import Option, PapertagError
+from papertag.io import fields
 from papertag.io.source import (
     MAX_RECORD_SIZE,
     TOO_LARGE,
@@ -25,8 +26,9 @@ from papertag.io.source import (
 )
 from papertag.io.tables import delimited, fold_heading
 from papertag.io.tables.headers import HEADER_WITHIN
+from papertag.reviewers.cells import Cells, marks_conflict, parse_number
+from papertag.reviewers.layouts import known_keys
 from papertag.reviewers.pairs import PairScores, check_size
-from papertag.reviewers.tables import Cells, known_keys, marks_conflict, number_in, parse_number
 
 ScoresLike = PairScores | Mapping[str, Mapping[str, float]] | PathLike
 
@@ -139,7 +141,7 @@ def _layout_without_header(
     if not found:
         return None
     row, separator, _ = found
-    if number_in(row[-1]) is None or any(_column_of(cell) in names for cell in row):
+    if fields.number_in(row[-1]) is None or any(_column_of(cell) in names for cell in row):
         return None
     names = names[: len(row)]
     return _Layout(names, separator, 0, {name: position for position, name in enumerate(names)})

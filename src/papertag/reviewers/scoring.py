@@ -21,13 +21,7 @@ from papertag.io.source import PathLike
 from papertag.reviewers.committee import as_reviewers
 from papertag.reviewers.conflicts import DEFAULT_COAUTHOR_YEARS, checked_conflicts, conflict_marks
 from papertag.reviewers.methods import METHODS, Profiles
-from papertag.reviewers.pairs import (
-    DECIMALS,
-    Marks,
-    PairScores,
-    check_size,
-    write_scores,
-)
+from papertag.reviewers.pairs import DECIMALS, Marks, PairScores, check_size, write_scores
 from papertag.reviewers.people import Reviewer
 from papertag.reviewers.score_reading import ScoresLike, as_pair_scores
 from papertag.reviewers.scorer import Contributions, Scorer, nonzero_rows

@@ -26,8 +26,9 @@ from papertag.io.reading import ReadSummary, read_papers, shard_papers
 from papertag.io.source import PaperOptions, PathLike, ReadOptions, check_input_path, open_source
 from papertag.io.tables import fold_heading
 from papertag.reviewers import openreview, tables
+from papertag.reviewers.cells import Cells, full_name, is_total, topics_in, words_in
+from papertag.reviewers.layouts import DIGITS, WORDS, Headerless, TableKind
 from papertag.reviewers.people import EMAIL, SubmissionLookup, check_distinct, people_in
-from papertag.reviewers.tables import DIGITS, WORDS, Cells, Headerless, TableKind
 
 log = logging.getLogger(__name__)
 
@@ -255,7 +256,7 @@ def _with_authors(paper: Paper, rows: list[Cells]) -> Paper:
     emails = [row.get("email") for row in rows]
     affiliations = [row.get("affiliation") for row in rows]
     for row in rows:
-        written = tables.full_name(row) or row.get("author", "")
+        written = full_name(row) or row.get("author", "")
         emails += EMAIL.findall(written)
         written = _BRACKETED_EMAIL.sub("", written).strip()
         affiliations += _OUTER_BRACKETS.findall(written)
@@ -277,7 +278,7 @@ def _names_in(cell: str) -> list[str | None]:
 
 
 def _with_topics(paper: Paper, rows: list[Cells]) -> Paper:
-    topics = [topic for row in rows for topic in tables.topics_in(row) if topic != _NO_TOPIC]
+    topics = [topic for row in rows for topic in topics_in(row) if topic != _NO_TOPIC]
     return replace(paper, keywords=fields.distinct([*paper.keywords, *topics]))
 
 
@@ -298,7 +299,7 @@ def author_affiliations(submission: Paper) -> list[str]:
 def conflict_domains(submission: Paper) -> list[str]:
     """The e-mail domains that the authors named as conflicts, as CMT lets them."""
     cells = _cells(submission, _DOMAINS)
-    return [domain for cell in cells for domain in tables.words_in(cell)]
+    return [domain for cell in cells for domain in words_in(cell)]
 
 
 def declared_conflicts(submission: Paper) -> list[str]:
@@ -329,7 +330,7 @@ def _is_total(submission: Paper) -> bool:
         del texts[0]
     worded = [text for text in texts if any(map(str.isalpha, text))]
     has_no_number = not submission.id.isdecimal()
-    return has_no_number and bool(worded) and all(map(tables.is_total, worded))
+    return has_no_number and bool(worded) and all(map(is_total, worded))
 
 
 def _cells(submission: Paper, heading_pattern: str) -> Iterator[str]:
