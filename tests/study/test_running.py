@@ -79,6 +79,16 @@ def test_a_pickled_run_scores_as_evaluate_does():
     assert copy.file_name == run.file_name
 
 
+@pytest.mark.parametrize(("timings", "expected"), [([9, 2, 3], [2, 3]), ([90, 80], [90, 80])])
+def test_a_short_first_run_is_timed_again(monkeypatch, timings, expected):
+    papers = planted.corpus(30)
+    [run] = Grid(["parabel"], ["none"], 1, {}).runs(Field("f", papers, papers, None, ""))
+    model, remaining = papertag.train(papers, method="parabel"), iter(timings)
+    monkeypatch.setattr(runs, "_methods_run", set())
+    monkeypatch.setattr(runs.Run, "_train", lambda *_: (model, next(remaining)))
+    assert [run.perform(1)[0].training_seconds for _ in range(2)] == expected
+
+
 def test_the_grid_leaves_out_what_cannot_be_done(caplog):
     caplog.set_level("INFO")
     papers = Corpus(replace(paper, venue=None) for paper in planted.corpus(10))

@@ -31,6 +31,11 @@ from papertag.version import __version__
 
 log = logging.getLogger(__name__)
 
+# A process's first run of a method also loads libraries, which is no cost of its metadata. That
+# takes some seconds, so a short run is timed again.
+_SHORT_RUN_SECONDS = 60
+_methods_run: set[str] = set()
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
@@ -60,20 +65,10 @@ class Run:
 
     def perform(self, threads: int) -> tuple[Result, Hits]:
         """Train a model, tag the test papers and score the tags."""
-        # Only a process's first run compiles kernels, which is no cost of its metadata.
-        compile_times: list[float] = []
-        start = time.perf_counter()
-        with install_timer("numba:compiler_lock", compile_times.append):
-            model = train(
-                self.field.training,
-                self.field.vocabulary,
-                method=self.method,
-                use=self.use,
-                settings=self.settings,
-                seed=self.seed,
-                threads=threads,
-            )
-        seconds = time.perf_counter() - start - sum(compile_times)
+        model, seconds = self._train(threads)
+        if self.method not in _methods_run and seconds < _SHORT_RUN_SECONDS:
+            model, seconds = self._train(threads)
+        _methods_run.add(self.method)
         scores = _score(model, self.field.test, threads)
         means = scores.hits.scores().mean(axis=0).tolist()
         gold_labels = int(scores.hits.gold.sum())
@@ -91,6 +86,22 @@ class Run:
     def failure(self, error: PapertagError) -> Result:
         """The record of this run, if it ended in an error."""
         return self._result(error=str(error))
+
+    def _train(self, threads: int) -> tuple[Model, float]:
+        """The model, and the seconds that it took without compiling kernels."""
+        compile_times: list[float] = []
+        start = time.perf_counter()
+        with install_timer("numba:compiler_lock", compile_times.append):
+            model = train(
+                self.field.training,
+                self.field.vocabulary,
+                method=self.method,
+                use=self.use,
+                settings=self.settings,
+                seed=self.seed,
+                threads=threads,
+            )
+        return model, time.perf_counter() - start - sum(compile_times)
 
     def _result(self, **outcome: Any) -> Result:
         return Result(
