@@ -3,6 +3,8 @@
 import json
 import lzma
 import re
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -76,6 +78,22 @@ def test_train_adapts_a_model_in_place_and_says_how_sure_it_is(model, run):
     assert "The scores are probabilities" in run("train new.jsonl --from m --out m").err
     assert papertag.load("m").info()["papers"] == papers + 1
     assert "name the papers to adapt" in run("train --from m --out m2", status=2).err
+
+
+def test_train_reports_only_what_it_measured(planted_model, run):
+    assert "held-out papers, P@1" in planted_model.out and "venue" in planted_model.out
+    papertag.write_papers(planted.corpus(12, seed=1), "few.jsonl")
+    adapted = run("train few.jsonl --from m --out m2")
+    assert "P@1" not in adapted.out and "too few to measure" in adapted.err
+    papertag.write_papers((replace(p, venue=None) for p in planted.corpus(300)), "no-venue.jsonl")
+    shown = run("train no-venue.jsonl --out m3").out
+    assert "authors" in shown and "venue" not in shown
+
+
+def test_a_missing_extra_is_named_before_the_papers_are_read(files, run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    Path("late.jsonl").write_text(Path("papers.jsonl").read_text() + "{broken\n")
+    assert "papertag[neural]" in run("train late.jsonl --encoder some/name --out m", 2).err
 
 
 def test_update_works_in_place(model, run):

@@ -93,7 +93,10 @@ def train(
     model.save(out)
     log.info("Saved the model to %s.", out)
     facts = model.info()
-    reports.show_held_out(facts["held_out"])
+    if start_model and facts["held_out"] and facts["held_out"] == start_model.info()["held_out"]:
+        log.info("The new papers are too few to measure it on, so it keeps its earlier cut-offs.")
+    else:
+        reports.show_held_out(facts["held_out"])
     _show_calibration(facts["calibration"])
 
 

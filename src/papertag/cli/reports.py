@@ -72,7 +72,8 @@ def show_held_out(results: Mapping[str, Any] | None) -> None:
         return
     papers = format_count(results["papers"], "held-out paper")
     show_line(f"\nOn {papers}, P@1 is {results['P@1']:.4f} and P@5 is {results['P@5']:.4f}.\n")
-    show_breakdown("What the metadata added there", "Field", results["added"], "+.4f")
+    added = {kind: gains for kind, gains in results["added"].items() if gains["papers"]}
+    show_breakdown("What the metadata added there", "Field", added, "+.4f")
 
 
 def show_breakdown(

@@ -41,7 +41,7 @@ UNKNOWN_POOLING = (
 def require_neural_extra() -> None:
     """Raise `MissingExtraError` unless encoders can be run here."""
     if not has_neural_extra():
-        raise MissingExtraError("A neural method", "neural")
+        raise MissingExtraError("An encoder or a neural method", "neural")
 
 
 @dataclass(frozen=True)

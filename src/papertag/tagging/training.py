@@ -14,10 +14,11 @@ from papertag.data.gold import gold_labels, has_labels, labels_on, vocabulary_on
 from papertag.data.labels import LabelResolver
 from papertag.data.vocabulary import Vocabulary, parents_of, to_bytes
 from papertag.data.works import latest_records, without_ambiguous_references
+from papertag.encoders.origin import require_neural_extra
 from papertag.errors import Option, PapertagError, format_count
 from papertag.io.inputs import PapersLike, as_corpus
 from papertag.runtime import limit_torch, thread_count
-from papertag.settings import Settings, check_seed
+from papertag.settings import NO_ENCODER, Settings, check_seed
 from papertag.storage.checkpoints import checkpoints_in
 from papertag.tagging.auto.sources.base_model import BaseModelSource
 from papertag.tagging.auto.tagger import Auto, inherited_settings
@@ -105,7 +106,7 @@ def train(
         training_set = _labelled_set(records, vocabulary, tagger_class(method).semi_supervised)
         if not _has_decisions(training_set.papers):
             if records:
-                log.warning("No paper has labels, so the method is zeroshot: it needs none.")
+                log.warning("No paper has labels, so only their texts are learnt from.")
             options = replace(options, method="zeroshot", use=())
     else:
         training_set = _unlabelled_set(records, vocabulary)
@@ -140,6 +141,8 @@ def _chosen_settings(
         return settings
     if not hasattr(settings, "encoder"):
         raise PapertagError(f"the method {method} takes no encoder")
+    if encoder != NO_ENCODER:
+        require_neural_extra()  # before the papers are read
     return settings.changed({"encoder": os.fspath(encoder)})
 
 

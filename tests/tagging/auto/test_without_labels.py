@@ -178,7 +178,7 @@ def test_auto_without_labels_is_zeroshot_and_says_so(caplog, labels, medicine):
     info = model.info()
     assert (info["method"], info["calibrated"], info["untagged_papers"]) == ("zeroshot", False, 1)
     assert info["calibration"] == {"papers": 0, "margin": pytest.approx(0.15, abs=0.1)}
-    assert "No paper has labels, so the method is zeroshot" in caplog.text
+    assert "No paper has labels, so only their texts are learnt from" in caplog.text
 
 
 def test_a_described_label_is_found_by_its_whole_text():
@@ -246,6 +246,6 @@ def test_without_torch_a_vocabulary_is_enough_and_an_encoder_is_asked_for(neural
     command = [sys.executable, "-c", WITHOUT_TORCH]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert [code != "0" for code in done.stdout.split()] == [False, True], done.stderr
-    assert "A neural method needs the 'neural' extra" in " ".join(done.stderr.split())
+    assert "neural method needs the 'neural' extra" in " ".join(done.stderr.split())
     model = papertag.load(tmp_path / "plain")
     assert (model.info()["settings"]["encoder"], best(model, "Gout")) == ("none", "g")

@@ -49,7 +49,7 @@ function showPeople(people) {
 
 /** One point is a few papers, which chance moves a lot. So the first and the last third are compared. */
 function acceptanceWords() {
-  if (!points.length) return "The chart starts when the first papers are reviewed.";
+  if (!points.length) return "The chart starts when suggestions are first accepted or rejected here.";
   const sum = (run, field) => run.reduce((total, point) => total + point[field], 0);
   const shareOf = (run) => percent(sum(run, "accepted") / sum(run, "suggested"));
   const { papers } = points.at(-1);
