@@ -7,9 +7,11 @@ import argparse
 from pathlib import Path
 from unittest import mock
 
+import polars as pl
 from corpora import CORPORA, row, split
 
 import papertag
+from papertag.data.corpus import frame_of
 from papertag.tagging.auto import cross_fit
 from papertag.tagging.auto.sources import SOURCES
 from papertag.tagging.auto.sources.base import no_evidence
@@ -37,6 +39,14 @@ def report_one_fold(
         report(f"{name}, one fold", papertag.train(train, vocabulary, settings=settings), test)
 
 
+def with_new_titles(test: papertag.Corpus, train: papertag.Corpus) -> papertag.Corpus:
+    """The test papers whose title no training paper has, as another edition of a book would."""
+    title = pl.col("title").str.to_lowercase().str.replace_all(r"\W+", "")
+    known = frame_of(train).select(title).to_series().drop_nulls().to_list()
+    is_shared = frame_of(test).select(title.is_in(known).fill_null(False)).to_series()
+    return test[~is_shared.to_numpy()]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -62,7 +72,10 @@ def main() -> None:
                 with mock.patch.object(kind, "propose", lambda *_: no_evidence()):
                     report(f"{name}, no {source}", papertag.train(train, vocabulary), test)
             continue
-        report(name, papertag.train(train, vocabulary), test)
+        model = papertag.train(train, vocabulary)
+        report(name, model, test)
+        if len(new := with_new_titles(test, train)) < 0.99 * len(test):
+            report(f"{name}, the {len(new):,} of {len(test):,} with new titles", model, new)
 
 
 if __name__ == "__main__":
