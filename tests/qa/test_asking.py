@@ -3,12 +3,14 @@ import re
 import sys
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 import papertag
 from papertag import Entity, Paper, PaperAnswer, PapertagError
-from papertag.qa import asking
+from papertag.qa import asking, paper_quotes
+from papertag.qa.questions import Quote
 from tests import planted, quick
 from tests.cli.conftest import run as run
 
@@ -25,6 +27,21 @@ PAPERS = [
 ]
 
 
+class ScriptedReader:
+    """Stands in for a model. It has a quote and a score for some passages, and none for others."""
+
+    def __init__(self, script):
+        self.script, self.read = script, []
+
+    def best_quotes(self, pairs):
+        self.read += [passage for _, passage in pairs]
+        return [self.quote(passage) if passage in self.script else None for _, passage in pairs]
+
+    def quote(self, passage):
+        text, score = self.script[passage]
+        return SimpleNamespace(quote=Quote(text, score, passage.index(text)), score=score)
+
+
 @pytest.fixture
 def index(tiny_reader):
     return papertag.build_index(PAPERS, encoder="none")
@@ -34,17 +51,19 @@ def test_answers_come_by_score_in_their_sentences_from_the_papers_that_fit(index
     answers = papertag.ask(index, QUESTION)
     assert [(answer.text, answer.sentence, answer.start) for answer in answers] == [
         ("Astronomy", "Astronomy helps.", 0),
-        ("Botany", "We used Botany, mostly.", 8),
         ("Chemistry", "Chemistry studies moss in the field", 0),
+        ("Botany", "We used Botany, mostly.", 8),
     ]
-    assert [answer.score for answer in answers] == pytest.approx([0.91, 0.74, 0.42], abs=0.01)
+    # Only the sentence on chemistry has the question's words, and so counts in full.
+    scores = [0.91 / 2, 0.42, 0.74 / 2]
+    assert [answer.score for answer in answers] == pytest.approx(scores, abs=0.01)
     source = ("a", PAPERS[1].title, 2020, "V", "10.1/a")
     assert answers[0] == PaperAnswer("Astronomy", answers[0].score, "Astronomy helps.", 0, *source)
     assert (answers.question, answers.papers_read) == (QUESTION, 5)
     table = answers[:2].to_polars()
     assert table["question", "rank", "answer", "paper_id"].rows() == [
         (QUESTION, 1, "Astronomy", "a"),
-        (QUESTION, 2, "Botany", "b"),
+        (QUESTION, 2, "Chemistry", "c"),
     ]
 
 
@@ -61,8 +80,8 @@ def test_options_narrow_and_widen_the_answers(index):
     def papers(**options):
         return [answer.paper_id for answer in papertag.ask(index, QUESTION, **options)]
 
-    assert papers(min_score=0.8) == papers(venues=["V"]) == ["a"]
-    assert papers(min_score=0.001) == ["a", "b", "c", "unsure"]
+    assert papers(min_score=0.44) == papers(venues=["V"]) == ["a"]
+    assert papers(min_score=0.001) == ["a", "c", "b", "unsure"]
     assert papers(years=(None, 2010)) == ["b"]
     assert papertag.ask(index, QUESTION, top=1).papers_read == 1
     assert papers(model=Path(quick.encoder("reader"))) == papers()
@@ -99,17 +118,35 @@ def test_every_answer_stands_where_it_says_in_a_sentence_of_its_paper(tiny_reade
     ],
 )
 def test_a_quote_has_whole_words_and_stays_in_its_field(quoted, expected):
-    from papertag.qa.extractive import ScoredQuote
-    from papertag.qa.questions import Quote
-
     paper = Paper("1", "On moss", "It fell. Then FGF21 rose. 研究肺癌患者")
-    scored = ScoredQuote(Quote(quoted, 1, f"On moss. {paper.abstract}".index(quoted)), 1)
-    answer = asking._in_sentence(scored, papertag.Hit("1", paper.title, 1), paper)
-    assert (answer and (answer.text, answer.sentence)) == expected
+    reader = ScriptedReader({f"On moss. {paper.abstract}": (quoted, 1)})
+    [quote] = paper_quotes.quote_papers(reader, "Why?", [paper])
+    assert (quote and (quote.text, quote.sentence)) == expected
+
+
+TRIAL = ["A trial of drugs", "We gave aspirin.", "Statins lower lipids.", "Drugs lower costs."]
+
+
+@pytest.mark.parametrize(
+    ("whole", "alone", "expected"),
+    [
+        # Statins' sentence has two of the question's three words, and so counts for 0.8165.
+        (("aspirin", 0.01), ("Statins", 0.9), ("Statins", TRIAL[2], 0.45 * 0.8165)),
+        (("aspirin", 0.9), ("Statins", 0.9), ("aspirin", TRIAL[1], 0.45)),
+        (("Statins", 0.6), ("Statins lower", 0.9), ("Statins", TRIAL[2], 0.3 + 0.45 * 0.8165)),
+    ],
+)
+def test_the_whole_paper_and_a_sentence_alone_each_give_half_of_a_score(whole, alone, expected):
+    paper = Paper("1", TRIAL[0], " ".join(TRIAL[1:]))
+    passage = f"{paper.title}. {paper.abstract}"
+    reader = ScriptedReader({passage: whole, TRIAL[2]: alone})
+    [quote] = paper_quotes.quote_papers(reader, "Which drugs lower lipids?", [paper])
+    assert (quote.text, quote.sentence, quote.score) == pytest.approx(expected, abs=1e-4)
+    assert reader.read == [passage, TRIAL[2], TRIAL[3], TRIAL[0]]
 
 
 def test_only_the_start_of_an_overlong_abstract_is_read(tiny_reader):
-    abstract = f"Botany. {'x' * asking.MAX_READ_LENGTH} Astronomy."
+    abstract = f"Botany. {'x' * paper_quotes.MAX_READ_LENGTH} Astronomy."
     index = papertag.build_index([Paper("1", "Moss", abstract)], encoder="none")
     assert [answer.text for answer in papertag.ask(index, "moss?")] == ["Botany"]
 
@@ -165,7 +202,7 @@ def test_the_command_writes_json_tables_and_text(index, run, tmp_path, monkeypat
 
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     shown = re.sub("\x1b\\[[0-9;]*m", "", run(f"ask i {QUESTION}").out)  # without styles
-    parts = ["0.91  Astronomy", "=Moss\\x1b[2J", "0.74  Botany", '"We used Botany, mostly."']
+    parts = ["0.45  Astronomy", "=Moss\\x1b[2J", "0.37  Botany", '"We used Botany, mostly."']
     assert sorted(parts, key=shown.index) == parts
     assert "no paper fits the question, within the filters" in run("ask i snails --year 2020").out
 

@@ -30,7 +30,7 @@ def client(path):
 
 @pytest.mark.parametrize(
     ("options", "count"),
-    [({}, 3), ({"min_score": 0.8}, 1), ({"min_score": 1}, 0), ({"years": [None, 2010]}, 1)],
+    [({}, 3), ({"min_score": 0.44}, 1), ({"min_score": 1}, 0), ({"years": [None, 2010]}, 1)],
 )
 def test_the_answers_are_those_of_python(client, path, tiny_reader, options, count):
     expected = papertag.ask(papertag.load_index(path), QUESTION, **options)

@@ -5,7 +5,6 @@ Nothing here imports torch until a model is loaded.
 
 import os
 import threading
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -14,29 +13,26 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from papertag import progress
-from papertag.data.corpus import Paper
 from papertag.data.frames import Tabular
 from papertag.errors import MissingExtraError, Option, PapertagError, check_share, checked_count
 from papertag.io import json_records, writing
 from papertag.io.source import PathLike
 from papertag.qa.answerer import Answerer, load_qa, method_of
+from papertag.qa.paper_quotes import quote_papers
 from papertag.runtime import limit_torch
 from papertag.search import files
 from papertag.search.filters import Years
-from papertag.search.hits import Hit
 from papertag.search.index import Index
-from papertag.search.sentences import sentence_around
 from papertag.settings import has_neural_extra
 
 if TYPE_CHECKING:
-    from papertag.qa.extractive import Extractor, ScoredQuote
+    from papertag.qa.extractive import Extractor
 
 # It learnt from SQuAD 2.0, so it can find that a text has no answer. `MIN_SCORE` was chosen for
 # this commit, and a fixed commit is also loaded from the cache without asking the hub.
 DEFAULT_MODEL = "deepset/tinyroberta-squad2@12b287c9df677e28b07f0a023850dba68c997dbf"
 MIN_SCORE = 0.1
 MAX_QUESTION_LENGTH = 300  # characters. The model reads about 400 before it cuts a question.
-MAX_READ_LENGTH = 10_000  # characters of a title, and of an abstract
 _SPARE_HITS = 20  # since a paper that does not fit may rank high for a word such as "which"
 
 # The columns of a table of answers, in a DataFrame and in a file.
@@ -64,7 +60,7 @@ class PaperAnswer:
 
     Args:
         text: The words that answer the question.
-        score: The model's probability, from 0 to 1, that the paper answers it at that place.
+        score: How sure the model is that the sentence answers it, from 0 to 1.
         sentence: The sentence that holds the words, or the sentences if they span several.
         start: The position of their first character in `sentence`.
         paper_id: The paper's id in the index.
@@ -161,13 +157,13 @@ def ask(
         extractor = _extractor_of(load_quoting_model(model))
         fitting = [hit for hit in hits if hit.fits][:top]
         to_read = [(hit, paper) for hit in fitting if (paper := index.paper(hit.id))]
-        pairs = [(question, _heading(paper) + _abstract(paper)) for _, paper in to_read]
         with progress.task("Reading the papers", None):
-            quotes = extractor.best_quotes(pairs)
-    answers = []
-    for (hit, paper), scored in zip(to_read, quotes, strict=True):
-        if scored and scored.score >= min_score and (answer := _in_sentence(scored, hit, paper)):
-            answers.append(answer)
+            quotes = quote_papers(extractor, question, [paper for _, paper in to_read])
+    answers = [
+        PaperAnswer(*quote, hit.id, hit.title, hit.year, hit.venue, paper.doi)
+        for (hit, paper), quote in zip(to_read, quotes, strict=True)
+        if quote and quote.score >= min_score
+    ]
     answers.sort(key=lambda answer: -answer.score)
     return PaperAnswers(answers, question, len(to_read))
 
@@ -238,51 +234,3 @@ def _extractor_of(model: object) -> "Extractor":
     if not isinstance(method, Extractor):
         raise PapertagError(f"the model's method is {method.name}, which does not quote answers")
     return method
-
-
-def _title(paper: Paper) -> str:
-    return (paper.title or "")[:MAX_READ_LENGTH]
-
-
-def _abstract(paper: Paper) -> str:
-    return (paper.abstract or "")[:MAX_READ_LENGTH]
-
-
-def _heading(paper: Paper) -> str:
-    """The title as a sentence to read before the abstract. It often states the finding."""
-    title = _title(paper)
-    if not title:
-        return ""
-    return f"{title} " if title.endswith((".", "?", "!")) else f"{title}. "
-
-
-def _in_sentence(scored: "ScoredQuote", hit: Hit, paper: Paper) -> PaperAnswer | None:
-    """The answer for a quote from the heading and the abstract. None if it has no word."""
-    start, heading_length = scored.quote.start, len(_heading(paper))
-    end = start + len(scored.quote.text)
-    if start < len(_title(paper)):
-        sentence = _title(paper)
-    else:
-        start, end = max(start - heading_length, 0), max(end - heading_length, 0)
-        first, last = sentence_around(_abstract(paper), start, end)
-        sentence, start, end = _abstract(paper)[first:last], start - first, end - first
-    end = min(end, len(sentence))  # a quote that runs on from the title ends with it
-    if not any(character.isalnum() for character in sentence[start:end]):
-        return None
-    # The model quotes word pieces, and "FGF" is not what a paper on FGF21 says.
-    while _is_inside_word(sentence, start):
-        start -= 1
-    while _is_inside_word(sentence, end):
-        end += 1
-    text = sentence[start:end]
-    return PaperAnswer(
-        text, scored.score, sentence, start, hit.id, hit.title, hit.year, hit.venue, paper.doi
-    )
-
-
-def _is_inside_word(text: str, position: int) -> bool:
-    """Only digits and letters with a case count, as other scripts may not put spaces at all."""
-    if not 0 < position < len(text):
-        return False
-    neighbours = text[position - 1 : position + 1]
-    return all(unicodedata.category(character) in ("Ll", "Lu", "Nd") for character in neighbours)

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -26,15 +26,20 @@ def split_sentences(title: str | None, abstract: str | None) -> list[str]:
     return sentences if len(sentences) > 1 else []
 
 
+def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
+    """The start and the end of each sentence."""
+    start = 0
+    for gap in _SENTENCE_BREAK.finditer(text):
+        yield start, gap.start()
+        start = gap.end()
+    yield start, len(text)
+
+
 def sentence_around(text: str, start: int, end: int) -> tuple[int, int]:
     """The start and the end of the whole sentences that hold `text[start:end]`."""
-    first = 0
-    for gap in _SENTENCE_BREAK.finditer(text):
-        if gap.end() <= start:
-            first = gap.end()
-        elif gap.start() >= end:
-            return first, gap.start()
-    return first, len(text)
+    spans = list(sentence_spans(text))
+    first = max(first for first, _ in spans if first <= start)
+    return first, next((last for _, last in spans if last >= max(end, first)), len(text))
 
 
 @dataclass(frozen=True)

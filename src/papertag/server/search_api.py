@@ -108,7 +108,7 @@ class PaperHits(BaseModel):
 
 class PaperAnswer(BaseModel):
     text: str = Field(description="The words that answer the question.")
-    score: float = Field(description="The model's probability that the paper answers it there.")
+    score: float = Field(description="How sure the model is that the sentence answers, up to 1.")
     sentence: str = Field(description="The sentence or title that holds the words.")
     start: int = Field(description="Their position in `sentence`, in Unicode code points.")
     paper_id: str

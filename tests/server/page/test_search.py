@@ -116,7 +116,7 @@ def test_asking_and_what_the_page_says_when_the_papers_have_nothing(
         note = page.locator("#found-note")
         enter("Search for", "Which field has moss?")
         expect(page.locator("#hits mark")).to_have_text(["Astronomy", "Botany"])
-        expect(page.locator(".answer-score")).to_have_text(["Score 0.91", "Score 0.74"])
+        expect(page.locator(".answer-score")).to_have_text(["Score 0.45", "Score 0.37"])
         expect(page.locator("#hits blockquote").last).to_have_text(f"So 𝛼 {MARKUP} Botany helps.")
         expect(page.locator("#hits cite")).to_have_text([papers[1].title, "Moss fields"])
         expect(page.locator("#finder img")).to_have_count(0)
