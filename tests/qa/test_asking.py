@@ -133,7 +133,8 @@ TRIAL = ["A trial of drugs", "We gave aspirin.", "Statins lower lipids.", "Drugs
         # Statins' sentence has two of the question's three words, and so counts for 0.8165.
         (("aspirin", 0.01), ("Statins", 0.9), ("Statins", TRIAL[2], 0.45 * 0.8165)),
         (("aspirin", 0.9), ("Statins", 0.9), ("aspirin", TRIAL[1], 0.45)),
-        (("Statins", 0.6), ("Statins lower", 0.9), ("Statins", TRIAL[2], 0.3 + 0.45 * 0.8165)),
+        (("Statins", 0.9), ("lipids", 0.6), ("Statins", TRIAL[2], 0.45 + 0.3 * 0.8165)),
+        (("lipids", 0.02), ("Statins", 0.9), ("Statins", TRIAL[2], 0.01 + 0.45 * 0.8165)),
     ],
 )
 def test_the_whole_paper_and_a_sentence_alone_each_give_half_of_a_score(whole, alone, expected):

@@ -108,11 +108,12 @@ def _best_span(whole: "ScoredQuote", alone: dict[_Span, "ScoredQuote | None"]) -
             continue
         # A sentence that lacks words of the question may answer another question.
         score = scored.score * math.sqrt(sentence.score) / 2
+        start = sentence.start + scored.quote.start
+        span = _Span(start, start + len(scored.quote.text), score)
         if sentence.start <= from_whole.start < sentence.end:
-            spans.append(from_whole._replace(score=from_whole.score + score))
-        else:
-            start = sentence.start + scored.quote.start
-            spans.append(_Span(start, start + len(scored.quote.text), score))
+            surer = from_whole if whole.score >= scored.score else span
+            span = surer._replace(score=from_whole.score + score)
+        spans.append(span)
     return max(spans, key=lambda span: span.score)
 
 
