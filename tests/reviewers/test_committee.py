@@ -192,6 +192,9 @@ def test_a_personal_title_beside_a_year_is_no_paper(title, saved):
     ]
 
 
-def test_a_title_beside_a_year_may_be_a_paper(saved):
-    [ada] = read_reviewers(saved("Name,Title,Year\nAda Byron,Student views of moss,2019\n"))
-    assert [(paper.title, paper.year) for paper in ada.papers] == [("Student views of moss", 2019)]
+@pytest.mark.parametrize(
+    ("title", "more"), [("Student views of moss", ""), ("MS in pregnancy", ""), ("Chair", ",DOI")]
+)
+def test_a_title_beside_a_year_may_be_a_paper(title, more, saved):
+    [ada] = read_reviewers(saved(f"Name,Title,Year{more}\nAda Byron,{title},2019\n"))
+    assert [(paper.title, paper.year) for paper in ada.papers] == [(title, 2019)]

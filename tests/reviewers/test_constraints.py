@@ -192,6 +192,8 @@ def test_bad_tables(argument, text, cause, saved):
         "paper,reviewer\n7;8,Ada Byron and jm@roof.example\n",
         "paper,Reviewer,Email,Reviewer 2\n7;8,Ada Byron,ada@mill.example,2\n",
         "paper,Reviewer,Reviewer 2\n7,1,2\n8,2,1\n",
+        'paper,reviewer\n7;8,"Byron, Ada, PhD"\n7;8,2;\n',
+        "paper,name,email\n7;8,Ada Byron,a@x.example; b@x.example\n7;8,,jm@roof.example\n",
     ],
 )
 def test_a_row_may_list_several_submissions_and_reviewers(text, saved, caplog):
@@ -209,7 +211,7 @@ def test_a_long_name_with_a_comma_is_one_reviewer(saved):
     assert constraints.forced == {("7", "m")}
 
 
-@pytest.mark.parametrize("no", ["N", "FALSCH", "-", "none", "No conflict", "n/a", "0.0"])
+@pytest.mark.parametrize("no", ["N", "FALSCH", "-", "none", "No conflict", "No.", "n/a", "0.0"])
 def test_ways_to_say_that_there_is_no_conflict(no, saved):
     listed = read(conflicts=saved(f"paper,reviewer,conflict\n7,1,x\n7,2,{no}\n"))
     bids = read(bids=saved(f"paper,reviewer,bid,conflict\n7,1,,x\n7,2,yes,{no}\n"))

@@ -21,6 +21,8 @@ def are_colleagues(extra, **details):
         ("Bog University and Roof University", "Roof University", True),
         ("University of California, Berkeley", "University of California, San Diego", False),
         ("Botany, Fen Institute, Oslo", "Fen Institute", True),
+        ("Peat Ltd, College Park, MD", "Fen Labs, College Park, MD", False),
+        ("Peat Clinic, General Hospital", "Fen Clinic, General Hospital", False),
         ("Peat Ltd, Mill College", "AI Lab, Mill College", True),
         ("Technical University of Munich", "University of Munich", False),
         ("Institute of Botany, Bog University", "Institute of Botany, Roof University", False),

@@ -303,6 +303,19 @@ def test_authors_in_columns_of_their_own(header, row, saved):
     assert list(causes(result)) == [("1", "Ada Byron"), ("1", "Bo Lund")]
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Forename,Surname", "Ada,Byron"),
+        ("Name,Surname", "Ada,Byron"),
+        ("Author 1,Co-authors", 'Ada Byron,"Wei Lund, Bo Li"'),  # and no "Bo Li Wei Lund"
+    ],
+)
+def test_an_author_is_neither_halved_nor_made_of_two(header, row, saved):
+    result = match(saved(f"id,title,{header}\n1,Moss,{row}\n"), THREE)
+    assert list(causes(result)) == [("1", "Ada Byron")]
+
+
 def test_numbered_columns_find_colleagues(saved):
     committee = saved(
         "Name,Email,Affiliation 1,Affiliation 2,Topic\nAda Byron,a@gmail.com,Fen Labs,Mill,moss\n"

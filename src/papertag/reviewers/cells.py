@@ -63,7 +63,7 @@ def marks_conflict(cell: str) -> bool:
     """Whether a cell in the column `conflict` holds anything but a way to say no."""
     if fields.is_flag(cell):
         return fields.flag(cell, "conflict")
-    if cell in DASHES or fold_heading(cell) in ("none", "noconflict"):
+    if cell in DASHES or fold_heading(cell) in ("no", "none", "noconflict", "noconflicts"):
         return False
     return paper_cells.text(cell, "conflict") is not None
 

@@ -46,7 +46,7 @@ _NUMBERED_WORD = re.compile(r"^\d+\s*[-:.]\s*(?=[^\W\d])")  # as in "3 - Willing
 _WITH_EXPERTISE = re.compile(r"(?i)(?<=\d)[xyz]$")  # HotCRP's "10X"
 _REVIEW_ACTION = re.compile(r"(?:primary|secondary|pc|optional)(?:review)?|review")
 
-_BETWEEN_SUBMISSIONS = re.compile(r"\s*[,;\n]\s*")
+_BETWEEN_SUBMISSIONS = re.compile(r"[,;\n]")
 _GROUPED_THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+")
 
 _PAIR = [["submission"], PERSON]
@@ -247,7 +247,7 @@ class Constraints:
         find = self._submission_lookup.find
         if not _BETWEEN_SUBMISSIONS.search(written) or find(written):
             return [written]
-        parts = list(filter(None, _BETWEEN_SUBMISSIONS.split(written))) or [written]
+        parts = list(filter(None, map(str.strip, _BETWEEN_SUBMISSIONS.split(written)))) or [written]
         number = "".join(parts)
         if not (_GROUPED_THOUSANDS.fullmatch(written) and find(number)):
             return parts

@@ -60,6 +60,10 @@ _LEFT_OUT = _words(
 _DEPARTMENT_WORDS = _words("department dept dep faculty division chair group section unit")
 _DEPARTMENT_STARTS = ("school of ", "college of ", "graduate school ", "institute of ", "lab ")
 _INSTITUTION_WORDS = _words("institute college hospital academy inc ltd llc gmbh corp corporation")
+_GENERAL_WORDS = _words(
+    "the park station state city district regional central general community teaching medical "
+    "research children childrens s"
+)
 _NO_PLACE = _words(
     "none n a na no not null unknown anonymous independent unaffiliated affiliation affiliated "
     "applicable researcher scholar consultant freelance freelancer retired self employed private "
@@ -155,11 +159,8 @@ def _institutions_among(parts: list[str]) -> Iterator[frozenset[str]]:
             for position in named
             if not name_key(parts[position]).startswith(_DEPARTMENT_STARTS)
         ]
-        positions = (whole or named)[:1] + [
-            position
-            for position in whole[1:]
-            if not _INSTITUTION_WORDS.isdisjoint(name_key(parts[position]).split())
-        ]
+        later = [position for position in whole[1:] if _names_an_institution(parts[position])]
+        positions = (whole or named)[:1] + later
     for position in positions:
         key = _key(parts[position])
         if key in _SYSTEMS and position + 1 < len(parts):
@@ -168,6 +169,12 @@ def _institutions_among(parts: list[str]) -> Iterator[frozenset[str]]:
         halves = _AND_ANOTHER_UNIVERSITY.split(parts[position])
         if len(halves) > 1 and _UNIVERSITY in _key(halves[0]):
             yield from map(_key, halves)
+
+
+def _names_an_institution(part: str) -> bool:
+    """True of "Fen Institute", but of neither the town College Park nor any "General Hospital"."""
+    words = set(name_key(part).split())
+    return bool(words & _INSTITUTION_WORDS and words - _INSTITUTION_WORDS - _GENERAL_WORDS)
 
 
 def _key(part: str) -> frozenset[str]:

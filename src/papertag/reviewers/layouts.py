@@ -65,7 +65,7 @@ _HEADINGS = {
 }
 SPREAD_FIELDS = ("topics", "keywords")  # all their columns count, and not only the best
 _ONE_CELL = re.compile(r"[^,;\t]*+[,;\s]*+")
-# A form of address or a post, such as "Prof. Dr.", "PhD student" or "Senior Lecturer in Botany".
+# A form of address or a post, such as "Prof. Dr.", "PhD student" or "Senior Lecturer".
 _RANK = (
     r"(?:dr|doctor|prof|professor|mrs?|ms|mx|miss|sir|ph\.?d|lecturer|reader|fellow|student"
     r"|post-?doc(?:toral)?|researcher|scientist|engineer|director|head|dean|chair)"
@@ -76,7 +76,7 @@ _BESIDE_RANK = (
 )
 _PERSONAL_TITLE = re.compile(
     rf"(?i)(?:{_BESIDE_RANK}[\s./-]++)*+{_RANK}(?:[\s./-]++(?:{_RANK}|{_BESIDE_RANK})\b)*+\.?"
-    r"(?: (?:of|in) .*)?"
+    r"(?:(?:(?<=professor)|(?<=lecturer)) (?:of|in) .*)?"  # but "MS in pregnancy" is a paper
 )
 _TOPIC_COLUMN = re.compile(r"(?i)topic:\s*(.+)")  # HotCRP's, with the interest as a number
 
@@ -286,7 +286,8 @@ def _checked_positions(source: InputFile, table: Table, finder: ColumnFinder) ->
     for heading in chain.from_iterable(finder.chosen.values()):
         if fold_heading(heading) not in keys:
             log.warning("%s has no heading %r, which %s names.", name, heading, Option("columns"))
-    if kind.lists_people and "title" in positions and "title" not in finder.chosen:
+    may_be_personal = kind.lists_people and positions.keys().isdisjoint(["abstract", "doi"])
+    if may_be_personal and "title" in positions and "title" not in finder.chosen:
         column = positions["title"][0]
         if _are_personal_titles([cell_text(row[column]) for _, row in table.rows]):
             del positions["title"]

@@ -134,24 +134,40 @@ class ReviewerLookup:
     def split(self, cells: Cells) -> list[Cells]:
         """A row for each person, if the row's cell for the reviewer lists several."""
         written, address = cells.get("reviewer") or cells.get("name", ""), cells.get("email", "")
+        addresses = EMAIL.findall(address)
+        if len(addresses) > 1 and (
+            owner := self._only_owner(written or full_name(cells), addresses)
+        ):
+            return [{"reviewer": owner}]
         # Addresses are surer than names, unless some of the people have none beside them.
-        if address and len(paper_cells.parts(written, "reviewer")) <= len(EMAIL.findall(address)):
+        if address and len(paper_cells.parts(written, "reviewer")) <= len(addresses):
             written = address
         if not _LIST_SEPARATOR.search(written) or self._is_one_person(written):
             return [cells]
         people: list[str] = []
         for part in filter(None, paper_cells.parts(written, "reviewer")):
             people += [part] if self._is_one_person(part) else people_in(part)
-        return [{"reviewer": person} for person in people] if len(people) > 1 else [cells]
+        is_list = len(people) > 1 or (people and not address and written.endswith((",", ";")))
+        return [{"reviewer": person} for person in people] if is_list else [cells]
 
     def with_shared_names(self) -> list[str]:
         """The ids of those whose name is another reviewer's too."""
         groups = (sorted(ids) for ids in self._ids_by_name.values() if len(ids) > 1)
         return list(dict.fromkeys(chain.from_iterable(groups)))
 
+    def _only_owner(self, name: str, addresses: list[str]) -> str | None:
+        """The one reviewer with this name, if none of the addresses is another's."""
+        if not self._is_one_person(name):
+            return None
+        known = self._namesakes(name)
+        owners = known.union(*(self._ids_by_key.get(loose_key(found), ()) for found in addresses))
+        return owners.pop() if known and len(owners) == 1 else None
+
     def _is_one_person(self, written: str) -> bool:
         """Only the committee shows that "Garcia Lopez, Maria Jose" is not two people."""
-        is_known_name = written.count(",") < 2 and bool(self._namesakes(written))
+        author = identifiers.written_author(written)  # without a degree, such as ", PhD"
+        name = (author and author.name) or written
+        is_known_name = name.count(",") < 2 and bool(self._namesakes(written))
         return is_known_name or loose_key(written) in self._ids_by_key
 
     def _namesakes(self, name: str) -> set[str]:

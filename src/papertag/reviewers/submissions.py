@@ -70,7 +70,7 @@ _ABOUT_OTHERS = "review|chair|editor"
 _AUTHOR_COLUMN = re.compile(
     r"(?P<role>(?:co|corresponding|contact|presenting|lead|main|other|additional"
     r"|first|second|third|fourth|fifth|last|\d+(?:st|nd|rd|th))?authors?)?(?P<before>\d*)"
-    r"(?:(?P<first>firstname|givenname)|(?P<last>lastname|familyname|surname)"
+    r"(?:(?P<first>firstname|givenname|forename)|(?P<last>lastname|familyname|surname)"
     r"|(?P<name>(?:full)?names?))?(?P<after>\d*)"
 )
 # A folded status. A remark may follow, as in "Withdrawn by the authors".
@@ -233,14 +233,18 @@ def _with_author_columns(papers: Iterable[Paper]) -> Corpus:
                 author, field = column
                 while field in rows[author]:  # the heading is repeated for each author
                     author += "+"
-                rows[author][field] = paper_cells.text(value, heading) or ""
+                # "Corresponding author" may say yes or no.
+                text = None if fields.is_flag(value) else paper_cells.text(value, heading)
+                rows[author][field] = text or ""
+        if rows.get("author", {}).keys() == {"last"}:  # so a column "Name" has the other half
+            rows["author"]["name"] = " ".join(_cells(paper, "^name$"))
         extended.append(_with_authors(paper, list(rows.values())) if rows else paper)
     return Corpus(extended)
 
 
 @lru_cache(maxsize=1024)
 def _author_column(heading: str) -> tuple[str, str] | None:
-    """Which author a column is about, and whether it has their "name", "first" or "last"."""
+    """Which author a column is about, and its field: "first", "last", "name" or a list, "names"."""
     match = _AUTHOR_COLUMN.fullmatch(headings.group_key(heading))
     if not match or headings.is_known(heading):
         return None
@@ -248,6 +252,8 @@ def _author_column(heading: str) -> tuple[str, str] | None:
     field = "first" if match["first"] else "last" if match["last"] else "name"
     if field == "name" and not (match["role"] or (match["name"] and number)):
         return None
+    if field == "name" and ((match["role"] or "").endswith("s") or match["name"] == "names"):
+        field = "names"
     return (match["role"] or "author") + number, field
 
 
@@ -256,11 +262,14 @@ def _with_authors(paper: Paper, rows: list[Cells]) -> Paper:
     emails = [row.get("email") for row in rows]
     affiliations = [row.get("affiliation") for row in rows]
     for row in rows:
-        written = full_name(row) or row.get("author", "")
+        written = full_name(row) or row.get("author") or row.get("names", "")
         emails += EMAIL.findall(written)
         written = _BRACKETED_EMAIL.sub("", written).strip()
         affiliations += _OUTER_BRACKETS.findall(written)
-        names += [written] if row.get("first") or row.get("last") else _names_in(written)
+        if row.get("first") or row.get("last"):
+            names.append(written)
+        else:
+            names += paper_cells.author_names(written) if "names" in row else _names_in(written)
     authors = filter(None, map(identifiers.written_author, names))
     extra = dict(paper.extra)
     for key, added in (("author_emails", emails), ("author_affiliations", affiliations)):

@@ -67,6 +67,7 @@ class Run:
         """Train a model, tag the test papers and score the tags."""
         model, seconds = self._train(threads)
         if self.method not in _methods_run and seconds < _SHORT_RUN_SECONDS:
+            del model  # so that two are never in memory
             model, seconds = self._train(threads)
         _methods_run.add(self.method)
         scores = _score(model, self.field.test, threads)
