@@ -9,6 +9,7 @@ from papertag.data.corpus import Paper
 from papertag.data.suggestions import Tag, TaggedPaper
 from papertag.errors import InputError, PapertagError
 from papertag.io import stream_papers, write_papers, write_tags
+from papertag.io.writing import output_extension
 
 PAPERS = [Paper("1", "Café")]
 LINE = (
@@ -71,3 +72,12 @@ def test_papers_and_their_tags_may_be_plain_values(tmp_path):
     assert write_papers(papers, tmp_path / "out.jsonl") == 1
     write_tags([TaggedPaper("1", [Tag("b", "Bogs", 1.0)])], out, papers=papers)
     assert [(paper.title, paper.keywords) for paper in stream_papers(out)] == [("Peat", ["Bogs"])]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("a.xlsx.gz", "compressed already"), ("a.csv", r"the name must end in \.xlsx$")],
+)
+def test_a_workbook_is_never_gzipped(name, cause, tmp_path):
+    with pytest.raises(PapertagError, match=cause):
+        output_extension(tmp_path / name, [".xlsx"])

@@ -3,7 +3,8 @@
 import gzip
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -142,6 +143,8 @@ def write_pairs(
         records = CountedRecords(pairs, lambda pair: pair[1].likely_tags)
     else:
         records = CountedRecords(pairs, lambda pair: pair[1].tags)
+    if target:
+        options = replace(options, output_name=str(target))
     pieces = encode(iter(records), options)
     save(pieces, target, "tags", lambda: records.is_empty() and not may_be_empty)
     return records.count
@@ -195,6 +198,28 @@ def extension_of(path: PathLike | None) -> str:
     return Path(name.removesuffix(".gz")).suffix
 
 
+def output_extension(target: Path | None, extensions: Sequence[str], content: str = "") -> str:
+    """Which of the extensions an output's name has. A name with none of them is refused.
+
+    Standard output takes the first, as does a pipe or a device whose name has none. `content` is
+    what the error calls the records, such as "hits".
+    """
+    extension = extension_of(target)
+    if target and extension in extensions:
+        if extension in _COMPRESSED_EXTENSIONS and target.suffix.lower() == ".gz":
+            raise PapertagError(
+                f"cannot write {target}: {extension} is compressed already, so leave out the .gz"
+            )
+        return extension
+    if target is None or is_pipe_or_device(target):
+        return extensions[0]
+    output = f"{content} to {target}" if content else target
+    cause = f"the name must end in {' or '.join(extensions)}"
+    if not set(extensions).issubset(_COMPRESSED_EXTENSIONS):
+        cause += ", with .gz after it to compress"
+    raise PapertagError(f"cannot write {output}: {cause}")
+
+
 def find_writer(
     kind: str, target: Path | None, options: WriteOptions | None = None
 ) -> Callable[..., Iterator[bytes]]:
@@ -204,19 +229,7 @@ def find_writer(
     """
     chosen = _chosen_format(options)
     writers = dict.fromkeys(chosen.writers, chosen) if chosen else formats.writers(kind)
-    extension = extension_of(target)
-    if target and extension in writers:
-        if extension in _COMPRESSED_EXTENSIONS and target.suffix.lower() == ".gz":
-            raise PapertagError(
-                f"cannot write {target}: {extension} is compressed already, so leave out the .gz"
-            )
-    elif target is None or is_pipe_or_device(target):
-        extension = next(iter(writers))
-    else:
-        raise PapertagError(
-            f"cannot write {chosen.name if chosen else kind} to {target}: "
-            f"the name must end in {' or '.join(writers)}, with .gz after it to compress"
-        )
+    extension = output_extension(target, list(writers), chosen.name if chosen else kind)
     if options:
         _refuse_unused_options(options, writers[extension])
     return formats.load(writers[extension].writers[extension])

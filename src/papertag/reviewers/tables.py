@@ -27,7 +27,6 @@ from papertag.reviewers.layouts import (
     TableKind,
     find_tables,
 )
-from papertag.storage.atomic import is_pipe_or_device
 
 log = logging.getLogger(__name__)
 
@@ -111,13 +110,7 @@ def add_rows(source: InputFile, kind: TableKind, add: Callable[[Cells], None]) -
 def output_target(path: PathLike | None, extensions: tuple[str, ...] = CSV) -> Path | None:
     """The file to write, unless its name promises another format. Call it before long work, too."""
     target = writing.check_output_path(path)
-    if target is None or is_pipe_or_device(target):
-        return target
-    if not target.name.lower().removesuffix(".gz").endswith(extensions):
-        advice = ", with .gz after it to compress" if extensions in (CSV, JSON_LINES) else ""
-        raise PapertagError(
-            f"cannot write {target}: the name must end in {' or '.join(extensions)}{advice}"
-        )
+    writing.output_extension(target, extensions)
     return target
 
 

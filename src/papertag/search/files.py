@@ -67,15 +67,7 @@ def write_hits(results: HitsByQuery, path: PathLike | None) -> None:
 def separator_for(path: PathLike | None, kind: FileKind) -> str | None:
     """The separator of the table that a name asks for, or None for JSON lines."""
     target = writing.check_output_path(path)
-    if target is None or is_pipe_or_device(target):
-        return None
-    for extension, separator in _SEPARATORS.items():
-        if target.name.lower().removesuffix(".gz").endswith(extension):
-            return separator
-    raise PapertagError(
-        f"cannot write {kind} to {target}: the name must end in {' or '.join(_SEPARATORS)}, "
-        "with .gz after it to compress"
-    )
+    return _SEPARATORS[writing.output_extension(target, list(_SEPARATORS), kind)]
 
 
 def table_lines(

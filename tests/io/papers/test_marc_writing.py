@@ -256,3 +256,11 @@ def test_what_cannot_be_written_is_refused(tag):
         tag(as_binary(record(TITLE)), name="out.csv", agency="DE-1")
     with pytest.raises(PapertagError, match=r"field 245 has a control character.*\.mrc"):
         tag(as_binary(record(TITLE + "\x01")), name="out.xml")
+
+
+def test_the_count_of_new_subjects_names_its_file(tag, tmp_path, caplog):
+    caplog.set_level("INFO", "papertag")
+    output = tag(as_binary(record("001r1", TITLE)), name="accepted.mrc")
+    tag(output, name="review.xml")
+    assert f"Added 1 subject in {tmp_path / 'accepted.mrc'}." in caplog.messages
+    assert f"Added 0 subjects in {tmp_path / 'review.xml'}. Its records had 1" in caplog.text

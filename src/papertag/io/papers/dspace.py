@@ -79,7 +79,7 @@ def encode_tagged(pairs: RecordPairs, options: WriteOptions) -> Iterator[bytes]:
     if export is None:
         yield _encode_row(["id"])
     else:
-        subjects.report_additions(export.added, export.offered)
+        subjects.report_additions(export.added, export.offered, options.output_name)
 
 
 def _kept_row(paper: Paper) -> tuple[list[str], list[str]]:

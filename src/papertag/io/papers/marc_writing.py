@@ -170,7 +170,8 @@ class _Editor:
         return removed
 
     def report(self, without_room: int = 0) -> None:
-        subjects.report_additions(self._added - without_room, self._offered - without_room)
+        added, offered = self._added - without_room, self._offered - without_room
+        subjects.report_additions(added, offered, self._options.output_name)
         if self._unspecified:
             log.warning(
                 "The ids of %s do not show their vocabulary, so the fields say that the source is "

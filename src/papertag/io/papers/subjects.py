@@ -143,13 +143,14 @@ class Subject(NamedTuple):
     thesaurus: str | None
 
 
-def report_additions(added: int, offered: int) -> None:
-    """Say how many of the tags were new to their records."""
+def report_additions(added: int, offered: int, output_name: str) -> None:
+    """Say how many of the tags were new to the records of one output. Triage writes two."""
+    count = format_count(added, "subject")
     if offered > added:
         others = format_count(offered - added, "other tag")
-        log.info("Added %s. The records had %s already.", format_count(added, "subject"), others)
+        log.info("Added %s in %s. Its records had %s already.", count, output_name, others)
     elif added:
-        log.info("Added %s.", format_count(added, "subject"))
+        log.info("Added %s in %s.", count, output_name)
 
 
 def was_reviewed(tag: Tag) -> bool:

@@ -16,7 +16,7 @@ RecordPairs: TypeAlias = Iterable[tuple[Paper, TaggedPaper]]
 
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions:
-    """The user's choices for writing tags. `write_tags` describes them."""
+    """The user's choices for writing tags, which `write_tags` describes, and the output's name."""
 
     vocabulary: Vocabulary | None = None
     prefix: str | None = None
@@ -24,6 +24,7 @@ class WriteOptions:
     subject_field: str | None = None
     agency: str | None = None
     dspace: bool = False
+    output_name: str = "standard output"  # for messages. `write_pairs` sets it.
 
     def __post_init__(self) -> None:
         check_prefix(self.prefix)
