@@ -90,3 +90,28 @@ def test_another_encoding_must_be_named(saved):
     with pytest.raises(InputError, match=r"line 1.*not utf-8"):
         read_papers(path)
     assert read_papers(path, encoding="cp1252")[0].title == "Moos auf Dächern"
+
+
+@pytest.mark.parametrize("heading", ["", "Abstract\n"])
+@pytest.mark.parametrize(
+    "listed",
+    [
+        "Keywords: mosses; slate",
+        "Keywords: mosses;\nslate",
+        "Keywords\nmosses; slate",
+        "Keywords:\n\nmosses\nslate",
+    ],
+)
+def test_keywords_are_taken_out_of_the_text(heading, listed, saved):
+    text = f"Green roofs\n\n{heading}{SENTENCES}\n\n{listed}\n\nIntroduction\nBuilders dislike it."
+    [paper] = read_papers(saved(text, "a.txt"))
+    assert paper.keywords == ["mosses", "slate"]
+    assert f"{paper.abstract} {paper.body or ''}".split() == [
+        *SENTENCES.split(),
+        *["Introduction", "Builders", "dislike", "it."],
+    ]
+
+
+def test_a_sentence_about_keywords_stays_in_the_text(saved):
+    [paper] = read_papers(saved(f"Moss\n\n{SENTENCES}\nKeywords are of no use here.", "a.txt"))
+    assert not paper.keywords and paper.abstract.endswith("Keywords are of no use here.")

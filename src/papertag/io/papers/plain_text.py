@@ -23,6 +23,7 @@ _FRONT_LINES = 150
 _MAX_TITLE_LENGTH = 300
 _MAX_TITLE_LINES = 3
 _MAX_ABSTRACT_LENGTH = 5000
+_MAX_KEYWORDS_LENGTH = 500
 
 _NOT_A_PAPER = re.compile(
     r"(?i)(?:read_?me|licen[cs]e|copying|copyright|notice|changelog|changes|authors|manifest|"
@@ -94,10 +95,12 @@ def read_papers(source: InputFile) -> Iterator[Paper]:
     start, end = _abstract_span(front, len(title_lines))
     if start == end and sum(map(len, lines)) <= _MAX_ABSTRACT_LENGTH:
         start, end = len(title_lines), len(lines)  # a short text is its own abstract
+    keywords, keyword_lines = _keywords(front, len(title_lines))
+    for number in keyword_lines:  # in the text, they would give away labels taken from them
+        lines[number] = ""
     abstract = " ".join(" ".join(lines[start:end]).split())
     if heading := sections.abstract_heading(abstract):
         abstract = heading.rest
-    keywords = next(filter(None, map(sections.after_keywords_heading, front)), "")
     doi_lines = filter(None, map(_DOI_LINE.fullmatch, takewhile(_is_before_references, front)))
     yield Paper(
         source.made_up_id(1),
@@ -105,8 +108,35 @@ def read_papers(source: InputFile) -> Iterator[Paper]:
         abstract or None,
         body="\n".join(lines[end:]).strip() or None,
         doi=next((line[1] for line in doi_lines), None),
-        keywords=sections.split_keywords(keywords),
+        keywords=keywords,
     )
+
+
+def _keywords(lines: list[str], first: int) -> tuple[list[str], range]:
+    """The first list of keywords from the line `first` on, and the numbers of its lines."""
+    for start in range(first, len(lines)):
+        rest = sections.after_keywords_heading(lines[start])
+        if rest is None:
+            continue
+        end = start + 1
+        if rest:  # the list may be wrapped
+            while end < len(lines) and lines[end - 1][-1] in ",;" and _may_be_listed(lines[end]):
+                end += 1
+        else:  # it stands under its heading, perhaps after an empty line
+            if end < len(lines) and not lines[end]:
+                end += 1
+            while end < len(lines) and _may_be_listed(lines[end]):
+                end += 1
+        listed = "\n".join([rest, *lines[start + 1 : end]])
+        keywords = sections.split_keywords(listed)
+        if keywords and (rest or len(listed) <= _MAX_KEYWORDS_LENGTH):
+            return keywords, range(start, end)
+    return [], range(0)
+
+
+def _may_be_listed(line: str) -> bool:
+    is_heading = sections.is_abstract_heading(line) or sections.starts_other_section(line)
+    return bool(line) and not is_heading
 
 
 def _is_before_references(line: str) -> bool:

@@ -45,6 +45,7 @@ _ABSTRACT_HEADING = re.compile(
     rf"[\[\u3010\u25a0]? ?(?:(?P<english>{_ENGLISH_ABSTRACT})|{_OTHER_ABSTRACT}){_AFTER_HEADING}"
 )
 _KEYWORDS_HEADING = re.compile(rf"[\[\u3010]?{_KEYWORDS}(?: ?{_DASH}++ ?|$| )")
+_SENTENCE_ON_KEYWORDS = re.compile(r"Key ?words (?:are|were|have|can|may|of|for|that|such) ")
 _INTRODUCTION_HEADING = re.compile(
     rf"\W{{0,2}}{_NUMBER}{_INTRODUCTION}(?: ?{_DASH}|$| [A-Z][a-z]* [a-z]| (?i:and) )"
 )
@@ -120,7 +121,7 @@ def is_abstract_heading(line: str) -> bool:
 def after_keywords_heading(line: str) -> str | None:
     """The rest of a line that starts with "Keywords" or the like, or None for any other line."""
     found = _KEYWORDS_HEADING.match(line)
-    if not found:
+    if not found or _SENTENCE_ON_KEYWORDS.match(line):
         return None
     word = found[0].strip()
     may_be_prose = word[0].islower() or word.lower() in ("keyword", "key word")

@@ -48,6 +48,7 @@ def test_every_field_is_read(read_content):
     assert paper.references == ["10.5555/peat.2", "10.5555/fen(3)4"]
     assert paper.body.count("Builders") == 12
     assert not any(words in paper.body for words in ("Orvik", "forty", "Holt", "Roof Ecology"))
+    assert "slate roofs" not in paper.body.partition("Builders")[0]  # the list of keywords
 
 
 @pytest.mark.parametrize(

@@ -145,19 +145,20 @@ def find_venue(document: Document, page: Page) -> str | None:
     return found[1] if found and is_printed else None
 
 
-def find_keywords(pages: list[Page], hyphenation: Hyphenation) -> list[str]:
-    """The list after the first heading such as "Keywords" or "Index Terms"."""
+def find_keywords(pages: list[Page], hyphenation: Hyphenation) -> tuple[list[str], list[Line]]:
+    """The list after the first heading such as "Keywords" or "Index Terms", and its lines."""
     for page in pages:
         for line in page.from_top:
             rest = sections.after_keywords_heading(line.text)
             if rest is None:
                 continue
-            texts = [rest, *(later.text for later in _rest_of_list(page, line, bool(rest)))]
+            later_lines = list(_rest_of_list(page, line, bool(rest)))
+            texts = [rest, *(later.text for later in later_lines)]
             # A list with no separators has one keyword a line.
             keywords = sections.split_keywords(hyphenation.mend("\n".join(texts)))
             if keywords:
-                return keywords
-    return []
+                return keywords, [line, *later_lines]
+    return [], []
 
 
 def _rest_of_list(page: Page, heading: Line, is_run_in: bool) -> Iterator[Line]:

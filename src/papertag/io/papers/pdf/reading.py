@@ -12,7 +12,7 @@ from papertag.io.papers import sections
 from papertag.io.papers.pdf import details
 from papertag.io.papers.pdf.abstract import Abstract, find_abstract
 from papertag.io.papers.pdf.document import Document, open_document
-from papertag.io.papers.pdf.layout import Hyphenation, plain_characters
+from papertag.io.papers.pdf.layout import Hyphenation, Line, plain_characters
 from papertag.io.papers.pdf.title import Title, find_authors, find_title
 from papertag.io.source import InputFile, input_name
 
@@ -65,7 +65,8 @@ def _paper(document: Document, made_up_id: str) -> Paper:
     front_pages = [title_page, *([abstract.page] if abstract else []), document.page(0)]
     front_pages = list(dict.fromkeys(front_pages))
     doi = details.find_doi(document, front_pages, title.text if title else None)
-    _remove_front_matter(texts, title, abstract)
+    keywords, keyword_lines = details.find_keywords(front_pages, hyphenation)
+    _remove_front_matter(texts, title, abstract, keyword_lines)
     body, reference_list = _split_at_references("\n\n".join(filter(None, texts)))
     authors = map(identifiers.written_author, find_authors(title) if title else [])
     arxiv_id = details.find_arxiv_id(document)
@@ -81,7 +82,7 @@ def _paper(document: Document, made_up_id: str) -> Paper:
         references=[
             cited for cited in dict.fromkeys(details.dois_in(reference_list)) if cited != doi
         ],
-        keywords=details.find_keywords(front_pages, hyphenation),
+        keywords=keywords,
         extra={"arxiv_id": arxiv_id} if arxiv_id else {},
     )
 
@@ -121,10 +122,15 @@ def _without_running_heads(texts: list[str]) -> list[str]:
     ]
 
 
-def _remove_front_matter(texts: list[str], title: Title | None, abstract: Abstract | None) -> None:
-    """Take the title and the abstract out of their pages, with the names and addresses between."""
+def _remove_front_matter(
+    texts: list[str], title: Title | None, abstract: Abstract | None, keyword_lines: list[Line]
+) -> None:
+    """Take the title and the abstract out of their pages, with the names and addresses between.
+
+    The keywords there go too, since they would give away labels that are taken from them.
+    """
     found = [part for part in (title, abstract) if part]
-    taken = {line for part in found for line in part.lines}
+    taken = {line for part in found for line in part.lines}.union(keyword_lines)
     for page in {part.page for part in found}:
         on_page = [line for line in page.lines if line in taken]
         has_both = title and abstract and title.page is abstract.page
