@@ -67,3 +67,11 @@ def test_lists_of_keywords(written, expected, saved):
 def test_no_break_spaces_between_authors(saved):
     [paper] = stream_papers(saved("@misc{a, author = {Li,\xa0Xiao\xa0and\xa0Okafor,\xa0N.}}"))
     assert [author.id for author in paper.authors] == ["li x", "okafor n"]
+
+
+def test_an_entry_keeps_its_date_and_venue_whatever_its_parent_calls_them(read_content):
+    part, _ = read_content(
+        "@inproceedings{a, title={Moss}, date={2019-01}, booktitle={Roofs}, crossref={b}}\n"
+        "@proceedings{b, title={Walls}, journal={Stone}, year=2001}\n"
+    )
+    assert (part.year, part.venue.name) == (2019, "Roofs")

@@ -32,7 +32,14 @@ log = logging.getLogger(__name__)
 
 MAX_CROSSREF_DISTANCE = 50_000  # entries
 
-_INHERITED = ("author", "booktitle", "journal", "journaltitle", "year", "date", "issn", "publisher")
+# What an entry inherits through its crossref. The fields in one group say the same thing.
+_INHERITED = (
+    ("author",),
+    ("booktitle", "journal", "journaltitle"),
+    ("year", "date"),
+    ("issn",),
+    ("publisher",),
+)
 _VERBATIM_FIELDS = ("doi", "url", "file", "eprint", "pages", "biburl", "crossref")
 _VERBATIM_ESCAPES = re.compile(r"[{}]|\\(?=[_%&#])")
 _OUTER_BRACES = re.compile(r"\A\{((?:[^{}]|\{[^{}]*+\})*+)\}")
@@ -70,7 +77,7 @@ def _resolve_crossrefs(entries: Iterable[Entry], source: InputFile) -> Iterator[
         parent = _parent_key(entry)
         if parent and parent != entry.key.lower():
             if parent in inheritable:
-                entry.values = inheritable[parent] | entry.values
+                entry.values = _with_inherited(entry.values, inheritable[parent])
             else:
                 orphans.append(entry.key)
         return entry
@@ -102,8 +109,20 @@ def _parent_key(entry: Entry) -> str:
 
 def _inheritable_fields(entry: Entry) -> dict[str, list[str]]:
     """An entry's title is the title of the book that its parts are in."""
-    inherited = {name: entry.values[name] for name in _INHERITED if name in entry.values}
+    names = (name for group in _INHERITED for name in group if name in entry.values)
+    inherited = {name: entry.values[name] for name in names}
     return {"booktitle": entry.values.get("title", [])} | inherited
+
+
+def _with_inherited(
+    values: dict[str, list[str]], parent_values: dict[str, list[str]]
+) -> dict[str, list[str]]:
+    """An entry with a date takes no year from its parent, since that would win over the date."""
+    inherited = {}
+    for group in _INHERITED:
+        if values.keys().isdisjoint(group):
+            inherited |= {name: parent_values[name] for name in group if name in parent_values}
+    return inherited | values
 
 
 def _paper(entry: Entry, made_up_id: str) -> Paper:
