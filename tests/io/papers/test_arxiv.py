@@ -28,3 +28,14 @@ def test_the_fields_of_an_entry(read_content):
     ]
     with pytest.raises(InputError, match="arXiv answered with an error: We dig"):
         read_content(ARXIV.replace("abs/solv-int", "api/errors#id"))
+
+
+def test_each_class_in_a_list_is_a_subject(read_content):
+    terms = ["cs.LG", "14J60 (Primary) 14F05, 68Txx (Secondary)", "I.2.6; H.3", "none, really"]
+    categories = "".join(f'<category term="{term}"/>' for term in terms)
+    [paper] = read_content(
+        '<feed xmlns="http://www.w3.org/2005/Atom"><id>http://arxiv.org/api/x</id><entry>'
+        f"<id>http://arxiv.org/abs/2101.00001v2</id><title>Moss</title>{categories}</entry></feed>",
+        labels="subjects",
+    )
+    assert paper.labels == ["14J60", "14F05", "68Txx", "I.2.6", "H.3", "none, really"]

@@ -24,3 +24,9 @@ def test_the_fields_of_a_csl_item(read_json):
     assert (paper.id, paper.title, paper.year, paper.venue) == ("berg98", "Roots", 1998, SOIL)
     assert (paper.authors, paper.keywords, paper.labels) == ([ANA], ["rye", "soil"], None)
     assert (bare.id.partition("#")[0], bare.labels) == ("input.txt:2", None)
+
+
+def test_brackets_hold_a_keyword_together(read_json):
+    record = {"id": "a", "type": "article-journal", "title": "Moss", "issued": {"raw": "2020"}}
+    [paper] = read_json([record | {"keyword": "roofs (slate, tile), rain"}])
+    assert paper.keywords == ["roofs (slate, tile)", "rain"]

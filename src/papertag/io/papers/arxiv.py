@@ -4,7 +4,7 @@ A paper's labels are its categories.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from papertag.data import identifiers
 from papertag.data.corpus import Paper
@@ -18,6 +18,7 @@ from papertag.io.xml_records import Element, text, texts
 _PREFIX_OR_VERSION = re.compile(r"^.*arxiv\.org/abs/|^oai:arXiv\.org:|v\d+$")
 # Authors' own MSC and ACM classes, such as "68T05" or "I.2.6", stand among arXiv's categories.
 _CATEGORY = re.compile(r"[a-z-]{2,}(\.[A-Za-z-]+)?")
+_CLASS = re.compile(r"\b(?:\d\d[A-Z-](?:\d\d|xx|XX)|[A-K]\.[\dm](?:\.(?:\d+|m))?)\b")
 
 
 def read_papers(source: InputFile) -> Iterator[Paper]:
@@ -47,9 +48,18 @@ def _paper(entry: Element) -> Paper:
             url=url,
             journal_ref=child_text("journal_ref"),
             comment=child_text("comment"),
-            subjects=[term for term in terms if not _CATEGORY.fullmatch(term)],
+            subjects=_classes(term for term in terms if not _CATEGORY.fullmatch(term)),
         ),
     )
+
+
+def _classes(written_lists: Iterable[str]) -> list[str]:
+    """Each class in texts such as "14J60 (Primary) 14F05, 14J26". A text with none stays whole."""
+    classes = []
+    for written in written_lists:
+        for part in re.split("[,;]", written) if _CLASS.search(written) else [written]:
+            classes += _CLASS.findall(part) or [part]
+    return fields.distinct(classes)
 
 
 # OAI-PMH
@@ -88,7 +98,7 @@ def _harvested_paper(record: oai_pmh.Metadata) -> Paper:
             oai_identifier=record.identifier,
             journal_ref=child_text("journal-ref"),
             comment=child_text("comments"),
-            subjects=fields.distinct([child_text("msc-class"), child_text("acm-class")]),
+            subjects=_classes([child_text("msc-class"), child_text("acm-class")]),
         ),
     )
 

@@ -1,6 +1,5 @@
 """CSL-JSON, as Zotero, Pandoc and DOI resolvers give it, and its dialect in Crossref's works."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +7,7 @@ from papertag.data import identifiers
 from papertag.data.corpus import Paper
 from papertag.data.identifiers import Entity
 from papertag.io import fields, json_records
+from papertag.io.papers.keywords import split_list
 from papertag.io.source import InputFile
 
 _DATE_FIELDS = ("issued", "published", "published-print", "published-online", "posted")
@@ -65,7 +65,8 @@ def _first_text(record: dict[str, Any], field: str) -> str | None:
 
 def _keywords(value: Any) -> list[str]:
     if type(value) is str:
-        value = re.split("[;\n]" if ";" in value else "[,\n]", value)
+        separator = ";" if len(split_list(value, ";")) > 1 else ","
+        value = [keyword for line in value.split("\n") for keyword in split_list(line, separator)]
     return fields.texts(value, "keyword")
 
 
