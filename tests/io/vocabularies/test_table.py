@@ -179,3 +179,9 @@ def test_chosen_columns_of_a_parquet_file(tmp_path):
     pl.DataFrame(rows).write_parquet(tmp_path / "v.parquet")
     vocabulary = read_vocabulary(tmp_path / "v.parquet", columns={"id": "nr", "name": "fach"})
     assert outline(vocabulary) == [("1", "Plants", []), ("2", "Ferns", ["1"])]
+
+
+def test_every_row_of_a_repeated_name_adds_to_its_label(saved):
+    rows = "name,parent,name_de,retired\nRoof,,Dach,\nWall,,Wand,\nMoss,Roof,,\nMoss,Wall,Moos,x\n"
+    moss = read_vocabulary(saved(rows, "labels.csv"))["Moss"]
+    assert (moss.parents, moss.names, moss.retired) == (["Roof", "Wall"], {"de": "Moos"}, True)

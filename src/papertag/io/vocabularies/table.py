@@ -185,14 +185,20 @@ class _RowConverter:
 
 
 def _merge_repeats(labels: Iterable[Label]) -> Iterable[Label]:
-    """A table with no ids lists a name once for each of its parents."""
+    """A table with no ids lists a name once for each of its parents. Any row may add to it."""
     merged: dict[str, Label] = {}
     for label in labels:
         first = merged.setdefault(label.id, label)
         if first is not label:
             first.parents = [*first.parents, *label.parents]
             first.synonyms = list(dict.fromkeys([*first.synonyms, *label.synonyms]))
+            first.names = {**label.names, **first.names}
             first.description = first.description or label.description
+            first.notation = first.notation or label.notation
+            first.retired = first.retired or label.retired
+            first.grouping = first.grouping or label.grouping
+            first.replaced_by = fields.distinct([*first.replaced_by, *label.replaced_by])
+            first.former_ids = fields.distinct([*first.former_ids, *label.former_ids])
     return merged.values()
 
 
