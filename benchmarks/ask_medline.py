@@ -4,8 +4,8 @@ python benchmarks/ask_medline.py DATA [--tuning] [--encoder NAME] [--model NAME]
 
 A record with "Hypertension/drug therapy" and "Propranolol/therapeutic use" says that propranolol
 answers "Which drugs are used to treat hypertension?". The index holds the demo's records on the
-drug treatment or the chemical cause of any disease.
-Every second question is for choosing settings (`--tuning`), and the others are for reporting.
+drug treatment or the chemical cause of any disease. Every second question is for choosing settings
+(`--tuning`), and the others are for reporting.
 """
 
 import argparse
