@@ -1,10 +1,11 @@
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.typing import NDArray
+from typing_extensions import TypeAliasType
 
 from papertag.sparse.rows import Rows
 from papertag.storage import model_file
@@ -191,3 +192,19 @@ def test_a_tuple_of_mixed_types_is_not_misread():
 
     with pytest.raises(TypeError, match="one type"):
         Mixed.from_state({"pair": ["a", 1]}, {})
+
+
+def test_an_array_may_be_declared_through_a_type_alias():
+    """`NDArray` is one from NumPy 2.5 on, which needs Python 3.12."""
+    scalar = TypeVar("scalar")
+    alias = TypeAliasType("alias", np.ndarray[Any, np.dtype[scalar]], type_params=(scalar,))
+
+    @dataclass(frozen=True)
+    class Weights(Stored):
+        values: Annotated[alias[np.float32] | None, "labels"]
+
+    sizes = {}
+    assert Weights.from_state({"values": floats(1, 2)}, sizes).values.tolist() == [1, 2]
+    assert sizes == {"labels": 2}
+    with pytest.raises(DamagedStateError, match="wrong type"):
+        Weights.from_state({"values": positions(1, 2)}, {})

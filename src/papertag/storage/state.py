@@ -171,6 +171,8 @@ class _Field(NamedTuple):
 
     @classmethod
     def of(cls, name: str, annotation: Any) -> "_Field":
+        if hasattr(get_origin(annotation), "__value__"):  # an alias, as NDArray is from NumPy 2.5
+            annotation = get_origin(annotation).__value__[get_args(annotation)]
         if get_origin(annotation) is Annotated:
             kind, *marks = get_args(annotation)
             if GIVEN in marks:
