@@ -81,7 +81,7 @@ class Database:
         except IndexError:
             address = f"{self.path.resolve().as_uri()}?mode=rw"  # which never makes a new file
         connection = sqlite3.connect(
-            address, _WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            address, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
         )
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA synchronous = FULL")
