@@ -118,7 +118,7 @@ def _with_inherited(
     values: dict[str, list[str]], parent_values: dict[str, list[str]]
 ) -> dict[str, list[str]]:
     """An entry with a date takes no year from its parent, since that would win over the date."""
-    inherited = {}
+    inherited: dict[str, list[str]] = {}
     for group in _INHERITED:
         if values.keys().isdisjoint(group):
             inherited |= {name: parent_values[name] for name in group if name in parent_values}
