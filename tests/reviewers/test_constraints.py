@@ -268,6 +268,14 @@ def test_one_address_does_not_hide_a_second_name(heading, saved):
     assert list(read(conflicts=saved(text)).conflicts) == [("7", "1"), ("7", "2")]
 
 
+@pytest.mark.parametrize("name", ["Allowed conflicts", "False conflicts", "Conflicts overridden"])
+def test_a_sheet_of_lifted_conflicts_adds_none(name, workbook):
+    header = ["submission", "reviewer"]
+    path = workbook({"Conflicts (not allowed)": [header, [7, 1]], name: [header, [8, 2]]})
+    constraints = read(conflicts=path, ignore_conflicts=path)
+    assert (list(constraints.conflicts), constraints.ignored) == ([("7", "1")], {("8", "2")})
+
+
 def test_a_sheet_is_not_passed_over_for_the_end_of_a_word(workbook):
     header = ["submission", "reviewer"]
     sheets = {"May assignments": [header, [7, 1]], "Jun assignments": [header, [8, 2]]}

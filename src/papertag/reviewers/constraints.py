@@ -49,6 +49,8 @@ _REVIEW_ACTION = re.compile(r"(?:primary|secondary|pc|optional)(?:review)?|revie
 _BETWEEN_SUBMISSIONS = re.compile(r"[,;\n]")
 _GROUPED_THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+")
 
+# In the name of a sheet of conflicts that are not to count. "Not allowed" is one of real conflicts.
+_LIFTED_SHEET = "ignore|false|overrid|^allow"
 _PAIR = [["submission"], PERSON]
 _BY_ADDRESS = Headerless({"submission": ANY, "email": ADDRESS})
 
@@ -76,7 +78,7 @@ _CONFLICTS = TableKind(
     optional=["conflict", "constraint", "cause", "bid", "title"],
     numbered=["reviewer"],
     sheet="conflict|forbid|coi",
-    other_sheet="ignore",
+    other_sheet=_LIFTED_SHEET,
     rule_fields=["conflict"],
     headerless=[
         Headerless({"submission": ANY, "reviewer": ANY, "constraint": NUMBER}),
@@ -97,7 +99,7 @@ _IGNORED = replace(
     _FORCED,
     name="ignore_conflicts",
     optional=["cause", "title"],
-    sheet="ignore",
+    sheet=_LIFTED_SHEET,
     other_sheet=None,
     headerless=[_BY_ADDRESS],
 )
