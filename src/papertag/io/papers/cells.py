@@ -5,7 +5,7 @@ A cell is text, or a JSON value if it comes from Parquet. `field` names it in an
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -340,3 +340,10 @@ def _has_initials(piece: str) -> bool:
 
 def _ends_in_initial(piece: str) -> bool:
     return _INITIALS.fullmatch(piece.split()[-1]) is not None
+
+
+def pair_up(values: list[Any], partners: list[Any]) -> Iterator[tuple[Any, Any]]:
+    """Lists of unequal length cannot be paired safely, so then each value's partner is None."""
+    if len(partners) != len(values):
+        partners = [None] * len(values)
+    return zip(values, partners, strict=True)

@@ -20,7 +20,7 @@ from papertag.data.identifiers import Entity
 from papertag.errors import format_count
 from papertag.io import fields
 from papertag.io.label_choice import AUTHOR_KEYWORDS, GENERATED_KEYWORDS
-from papertag.io.papers import cells, headings, subjects
+from papertag.io.papers import cells, databases, headings, subjects
 from papertag.io.papers.headings import ChosenHeadings, ColumnGroup
 from papertag.io.source import InputFile, input_name
 from papertag.io.tables import (
@@ -31,7 +31,6 @@ from papertag.io.tables import (
     in_memory,
     read_table,
 )
-from papertag.io.tables.headers import filled_width
 from papertag.io.tables.reading import convert_tables
 from papertag.storage import scratch
 
@@ -48,17 +47,9 @@ _LIST_FIELDS = frozenset(
 )
 # These say more than the paper's fields do, so they stay in `extra` too.
 _KEPT_IN_EXTRA = frozenset({"date", "issn", "eissn", "number"})
-# OpenAlex gives the names of labels in columns of their own.
-_NAME_COLUMNS = {
-    "topics.id": "topics.display_name",
-    "primary_topic.id": "primary_topic.display_name",
-    "concepts.id": "concepts.display_name",
-    "mesh.descriptor_ui": "mesh.descriptor_name",
-    "labels.id": "labels.name",
-}
 # These are used, though they fill no field themselves.
 _AUXILIARY_COLUMNS = (
-    *_NAME_COLUMNS.values(),
+    *databases.OPENALEX_NAME_COLUMNS.values(),
     "concepts.score",
     "mesh.is_major_topic",
     "abstract_inverted_index",
@@ -91,7 +82,7 @@ def read_papers(source: InputFile) -> Iterator[Paper]:
     def score_header(row: list[str]) -> int:
         return headings.score_header(row, source.options.columns)
 
-    tables = read_table(source, score_header, joined=True, align_row=_align_scopus_row)
+    tables = read_table(source, score_header, joined=True, align_row=databases.align_scopus_row)
     yield from _papers_in(tables, source)
 
 
@@ -210,10 +201,10 @@ class _Layout:
             self._requested_group = headings.matching_headings(self._requested_name, header)
         self._requests_keywords = self._requested_group in self._columns.get("keywords", [])
 
-        self._splitters = _splitters(keys)
-        self._thesauri = _thesauri(keys)
+        self._splitters = databases.splitters_for(keys)
+        self._thesauri = databases.dspace_thesauri(keys)
         self._thesaurus_columns = set(chain.from_iterable(self._thesauri.values()))
-        self._has_openalex_labels = not _NAME_COLUMNS.keys().isdisjoint(header)
+        self._has_openalex_labels = not databases.OPENALEX_NAME_COLUMNS.keys().isdisjoint(header)
         self._has_provenance = any(name.startswith(subjects.PROVENANCE_FIELD) for name in header)
         self._keywords_aside = self._key_for_revealing_keywords()
         # Annif's corpus may have a whole text beside the abstract.
@@ -391,7 +382,7 @@ class _Layout:
                     extra.pop(heading, None)
                 extra[self._requested_name] = requested
         if self._has_openalex_labels:
-            extra |= _openalex_label_details(row)
+            extra |= databases.openalex_label_details(row)
 
     def _year(self, values: Row, embase_date: str | None) -> int | None:
         dates = [cells.text(values[field], field) for field in ("year", "date") if field in values]
@@ -429,7 +420,7 @@ def _join_cells(filled: list[Any], field: str) -> Any:
 
 def _labels(row: Row, group: ColumnGroup, field: str) -> list[str] | None:
     if group == ["concepts.id"] and "concepts.id" in row:
-        return _openalex_concepts(row)
+        return databases.openalex_concepts(row)
     lists = [cells.labels(row[heading], field) for heading in group if heading in row]
     if len(lists) == 1:
         return lists[0]
@@ -459,98 +450,8 @@ def _authors(values: Row) -> list[Entity]:
     names = cells.author_names(values.get("authors"))
     keys = cells.parts(values.get("author_keys"), "authors.id")
     if any(keys):
-        return [Entity(key, name) for key, name in _pair_up(keys, names) if key]
+        return [Entity(key, name) for key, name in cells.pair_up(keys, names) if key]
     if "orcids" not in values:
         return list(filter(None, map(identifiers.written_author, names)))
-    pairs = _pair_up(names, cells.parts(values["orcids"], "orcids"))
+    pairs = cells.pair_up(names, cells.parts(values["orcids"], "orcids"))
     return list(filter(None, (identifiers.written_author(name, orcid) for name, orcid in pairs)))
-
-
-def _pair_up(values: list[Any], partners: list[Any]) -> Iterator[tuple[Any, Any]]:
-    """Lists of unequal length cannot be paired safely, so then each value's partner is None."""
-    if len(partners) != len(values):
-        partners = [None] * len(values)
-    return zip(values, partners, strict=True)
-
-
-# The habits of particular databases. `keys` has the `group_key` of each heading.
-
-
-def _splitters(keys: dict[str, str]) -> dict[str, Callable[[str], Any]]:
-    """The function that splits the cells under a heading, where an export has its own way."""
-    present = set(keys.values())
-    is_embase = not present.isdisjoint(["emtree", "pui", "embaseaccessionid", "embaselink"])
-    is_springer = present >= {"itemtitle", "itemdoi"}
-    splitters: dict[str, Callable[[str], Any]] = {}
-    for heading, key in keys.items():
-        if headings.dublin_core_field(heading):
-            splitters[heading] = cells.split_dspace
-        elif key == "emtree":
-            splitters[heading] = cells.split_emtree
-        elif key == "authorkeywords" and is_embase:
-            splitters[heading] = cells.split_at_commas
-        elif key == "authors" and is_springer:
-            splitters[heading] = cells.split_springer_authors
-    return splitters
-
-
-def _thesauri(keys: dict[str, str]) -> dict[str, ColumnGroup]:
-    """DSpace's subject columns by their thesaurus, if any names one, as dc.subject.mesh does."""
-    groups: dict[str, ColumnGroup] = {}
-    for heading, key in keys.items():
-        if key == "dcsubject" and (field := headings.dublin_core_field(heading)):
-            code = field.partition(".subject")[2].removeprefix(".")
-            if code in ("", "other"):
-                code = subjects.UNSPECIFIED
-            groups.setdefault(code, []).append(heading)
-    return groups if groups.keys() - {subjects.UNSPECIFIED} else {}
-
-
-def _align_scopus_row(row: list[str], header: list[str]) -> list[str]:
-    """Each Scopus export has as many "Funding Text" columns as it needs, and ends in the EID.
-
-    So where exports were joined under one header, a row may have more or fewer of those cells.
-    """
-    if header[-1] != "EID" or filled_width(row) == len(header):
-        return row
-    filled = row[: filled_width(row)]
-    funding = [column for column, name in enumerate(header) if name.startswith("Funding Text")]
-    if not funding or not filled[-1].startswith("2-s2.0-"):
-        return row
-    start, end = funding[0], funding[-1] + 1 + len(filled) - len(header)
-    if end < start:
-        return row
-    texts = filled[start:end] + [""] * len(funding)
-    last = len(funding) - 1  # this column takes all the texts that are left
-    return [*filled[:start], *texts[:last], " ".join(filter(None, texts[last:])), *filled[end:]]
-
-
-def _openalex_concepts(row: Row) -> list[str]:
-    """A score of zero marks a mere ancestor of a concept that was found."""
-    concepts = cells.ids(row["concepts.id"], "concepts")
-    pairs = _pair_up(concepts, _openalex_scalars(row, "concepts.score"))
-    return [concept for concept, score in pairs if score not in ("0", "0.0")]
-
-
-def _openalex_label_details(row: Row) -> dict[str, Any]:
-    """The `label_names` and the `major_mesh` for a paper's `extra`."""
-    names = {}
-    for id_column, name_column in _NAME_COLUMNS.items():
-        if id_column in row:
-            label_ids = cells.parts(row[id_column], id_column)
-            for label_id, name in _pair_up(label_ids, cells.parts(row.get(name_column), id_column)):
-                if label_id and name:
-                    names[cells.identifier(label_id, id_column)] = name
-    details: dict[str, Any] = {"label_names": names} if names else {}
-    if flags := _openalex_scalars(row, "mesh.is_major_topic"):
-        pairs = _pair_up(cells.parts(row.get("mesh.descriptor_ui"), "mesh"), flags)
-        major = (label_id for label_id, flag in pairs if label_id and flag == "true")
-        details["major_mesh"] = list(dict.fromkeys(major))
-    return details
-
-
-def _openalex_scalars(row: Row, heading: str) -> list[str]:
-    """A list of numbers or of flags, as text in lower case."""
-    cell = row.get(heading, [])
-    values = cell if type(cell) is list else str(cell).split("|")
-    return [str(value).lower() for value in values]
