@@ -1,9 +1,9 @@
 """Threads: the pool that runs kernels, the limit on torch's threads, and OpenMP.
 
 LightGBM and faiss need the OpenMP library. On macOS each brings another copy of it than torch does,
-and a process crashes when the copy that was loaded later starts its threads (pytorch issue 191933).
-So wherever torch is installed there, it is loaded first and keeps its threads, and the other two
-run on one.
+and a process crashes when the copy that was loaded later starts its threads
+(https://github.com/pytorch/pytorch/issues/191933). So wherever torch is installed there, it is
+loaded first and keeps its threads, and the other two run on one.
 """
 
 import os

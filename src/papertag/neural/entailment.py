@@ -45,7 +45,7 @@ class Entailment:
             with devices.inference(), devices.mixed_precision(mixed_precision):
                 logits = []
                 for batch in batches:
-                    output, _ = self.model.run([inputs[row] for row in batch])
+                    output, _ = self.model.run(batching.take(inputs, batch))
                     logits.append(output.logits)
                 entailed = torch.cat(logits).float().softmax(dim=1)[:, self.output]
             probabilities[start + np.concatenate(batches)] = entailed.cpu().numpy()

@@ -26,7 +26,7 @@ from torch.nn import functional
 
 from papertag.encoders.origin import Origin
 from papertag.errors import Option, PapertagError, format_count
-from papertag.neural import devices, loop
+from papertag.neural import batching, devices, loop
 from papertag.neural.masking import Masking
 from papertag.neural.pretrained import TokenizedText, piece_counts
 from papertag.qa.answerer import AnswerRequest
@@ -105,8 +105,8 @@ class Dragon:
         held_count = loop.held_out_count(len(segments), _MAX_HELD_OUT)
 
         def losses(batch: np.ndarray, random: np.random.Generator) -> torch.Tensor:
-            batch_inputs = [inputs[number] for number in batch]
-            return network.losses(batch_inputs, [subgraphs[number] for number in batch], random)
+            batch_inputs = batching.take(inputs, batch)
+            return network.losses(batch_inputs, batching.take(subgraphs, batch), random)
 
         def held_out_losses() -> list[float]:
             random = np.random.default_rng(seed)  # so that every check masks the same

@@ -128,8 +128,8 @@ class Extractor:
         log.info("Learning from %s.", format_count(len(examples), "question"))
 
         def loss(batch: np.ndarray, _: object) -> torch.Tensor:
-            logits = self._logits([windows[number] for number in batch])
-            positions = np.array([targets[number] for number in batch])
+            logits = self._logits(batching.take(windows, batch))
+            positions = np.array(batching.take(targets, batch))
             return functional.cross_entropy(logits.mT, devices.tensor(positions))
 
         def validate() -> float:
@@ -206,7 +206,7 @@ class Extractor:
         lengths = piece_counts([window.pieces for window in windows])
         batch_pieces = unpadded.BATCH_PIECES if devices.device().type == "cpu" else None
         for numbers in batching.by_length(lengths, batch_pieces):
-            batch = [windows[number] for number in numbers]
+            batch = batching.take(windows, numbers)
             with devices.inference(), devices.mixed_precision(mixed_precision):
                 batch_logits = self._logits(batch).cpu().numpy()
             for window, logits in zip(batch, batch_logits, strict=True):

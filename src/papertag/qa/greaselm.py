@@ -192,7 +192,7 @@ class GreaseLm:
 
         def loss(batch: np.ndarray, _: object) -> torch.Tensor:
             """The cross-entropy, in which all of a question's right choices count as one."""
-            by_question = [train_choices[number] for number in batch]
+            by_question = batching.take(train_choices, batch)
             all_logits = self._forward(list(chain.from_iterable(by_question)))
             losses = []
             counts = list(map(len, by_question))
@@ -276,7 +276,7 @@ class GreaseLm:
         logits = np.empty(len(choices))
         for batch in batching.by_length(_lengths(choices)):
             with devices.inference(), devices.mixed_precision(mixed_precision):
-                logits[batch] = self._forward([choices[number] for number in batch]).cpu().numpy()
+                logits[batch] = self._forward(batching.take(choices, batch)).cpu().numpy()
         return np.split(logits, np.cumsum(list(map(len, prepared)))[:-1])
 
     def to_state(self) -> State:

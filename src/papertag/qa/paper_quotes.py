@@ -40,6 +40,12 @@ class _Span(NamedTuple):
     score: float
 
 
+class _KeySentence(NamedTuple):
+    start: int
+    end: int
+    word_share: float  # of the question's words
+
+
 class _Passage(NamedTuple):
     """A paper as the model reads it. The title comes first, as it often states the finding."""
 
@@ -86,19 +92,19 @@ def _passage_of(paper: Paper) -> _Passage:
     return _Passage((paper.title or "")[:MAX_READ_LENGTH], (paper.abstract or "")[:MAX_READ_LENGTH])
 
 
-def _key_sentences(question: str, passage: _Passage) -> list[_Span]:
-    """The sentences with the most of the question's words. A score is the share that one has."""
+def _key_sentences(question: str, passage: _Passage) -> list[_KeySentence]:
+    """The sentences with the most of the question's words."""
     spans, text = passage.sentences(), passage.text
     texts = [question, *(text[start:end] for start, end in spans)]
     asked, *stems_by_sentence = (stems for [stems] in content_stems(texts, Analyzer.of(ENGLISH)))
     sentences = []
     for (start, end), stems in zip(spans, stems_by_sentence, strict=True):
         if shared := len(np.intersect1d(asked, stems)):
-            sentences.append(_Span(start, end, shared / len(asked)))
-    return sorted(sentences, key=lambda sentence: -sentence.score)[:_KEY_SENTENCES]
+            sentences.append(_KeySentence(start, end, shared / len(asked)))
+    return sorted(sentences, key=lambda sentence: -sentence.word_share)[:_KEY_SENTENCES]
 
 
-def _best_span(whole: "ScoredQuote", alone: dict[_Span, "ScoredQuote | None"]) -> _Span:
+def _best_span(whole: "ScoredQuote", alone: dict[_KeySentence, "ScoredQuote | None"]) -> _Span:
     """Choose among the quote from the whole passage and those from its key sentences."""
     start = whole.quote.start
     from_whole = _Span(start, start + len(whole.quote.text), whole.score / 2)
@@ -107,7 +113,7 @@ def _best_span(whole: "ScoredQuote", alone: dict[_Span, "ScoredQuote | None"]) -
         if scored is None:
             continue
         # A sentence that lacks words of the question may answer another question.
-        score = scored.score * math.sqrt(sentence.score) / 2
+        score = scored.score * math.sqrt(sentence.word_share) / 2
         start = sentence.start + scored.quote.start
         span = _Span(start, start + len(scored.quote.text), score)
         if sentence.start <= from_whole.start < sentence.end:

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from papertag.data.corpus import Corpus, frame_of
 from papertag.encoders.base import Encoder, load_encoder
 from papertag.encoders.origin import Origin
-from papertag.errors import Option, PapertagError, format_count, format_examples
+from papertag.errors import Option, PapertagError, checked_count, format_count, format_examples
 from papertag.io import json_records, writing
 from papertag.io.inputs import PapersLike
 from papertag.io.source import PathLike
@@ -364,5 +364,5 @@ def _positions(ids: Sequence[str], among: Sequence[str]) -> np.ndarray:
 
 
 def _check_top(top: int | None) -> None:
-    if top is not None and top < 1:
-        raise PapertagError(f"top must be 1 or more, not {top}")
+    if top is not None:
+        checked_count(top, "top")

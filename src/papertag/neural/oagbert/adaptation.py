@@ -85,14 +85,14 @@ def adapt(
     log.info("Adapting %s to %s.", name, format_count(len(layouts), "paper"))
 
     def loss(batch: np.ndarray, random: np.random.Generator) -> torch.Tensor:
-        losses = _token_losses(encoder, [examples[row] for row in batch], mask_id, random)
+        losses = _token_losses(encoder, batching.take(examples, batch), mask_id, random)
         return losses.sum() / max(len(losses), 1)
 
     def validate() -> float:
         random = np.random.default_rng(seed)  # the same masks at every check
         with devices.inference():
             parts = [
-                _token_losses(encoder, [held_out[row] for row in batch], mask_id, random)
+                _token_losses(encoder, batching.take(held_out, batch), mask_id, random)
                 for batch in batching.by_length(layout_lengths(held_out))
             ]
             losses = torch.cat(parts)

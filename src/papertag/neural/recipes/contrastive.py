@@ -160,7 +160,7 @@ class _TokenizedTriples:
         inputs = [self.inputs[number] for number in numbers]
         tokens = _CPU_TOKENS_PADDED_TOGETHER if devices.device().type == "cpu" else None
         batches = list(batching.by_length(piece_counts(inputs), tokens))
-        parts = [self.encoder.embed([inputs[place] for place in batch]) for batch in batches]
+        parts = [self.encoder.embed(batching.take(inputs, batch)) for batch in batches]
         unsorting = np.argsort(np.concatenate(batches))
         vectors = torch.cat(parts)[devices.tensor(unsorting[places])]
         with torch.autocast(vectors.device.type, enabled=False):  # scores need more than 8 bits

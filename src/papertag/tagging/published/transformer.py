@@ -343,7 +343,7 @@ class Transformer(Stored, Tagger):
         penalty = self.penalty(vocabulary)
 
         def loss(batch: np.ndarray, _: np.random.Generator) -> torch.Tensor:
-            logits = self.network.logits([sequences[paper] for paper in batch]).float()
+            logits = self.network.logits(batching.take(sequences, batch)).float()
             truth = tensor(training.targets[batch].toarray())
             entropy = functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
             return (entropy + penalty(logits)) / truth.numel()
